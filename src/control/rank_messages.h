@@ -1,0 +1,163 @@
+// What a rank and its daemon say to each other. An image holds the library that wrote it, so a restored rank may be
+// older than its daemon: a released message never changes, except by gaining members at its end, and new messages go
+// at the end of the two variants.
+//
+// The daemon listens on an abstract SOCK_STREAM socket and admits only its own user. It names the socket and the rank
+// in the environment; a restored rank gets the socket's name from the restorer. The process that calls MPI_Init
+// connects, so it may be a descendant of the one that the daemon started.
+//
+//   start, restart   Hello > Attach > Attached > (all attached) Resume
+//   checkpoint       Quiesce > Quiet > (all quiet) Save > Saved > (all saved) Resume; Written > (all written) Outcome
+//   other library    Quiesce > Quiet > (all quiet) Detach > Detached > (all detached) Attach > Attached > Resume
+//   end              Finalizing > (all finalizing) Finalized
+//
+// Resume may come in place of Save or Detach, which calls the checkpoint off. A job that stops at a checkpoint is sent
+// no Resume, and is killed after the commit. A rank whose connection closes ends at once.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/fields.h"
+
+namespace belay::control {
+
+inline constexpr std::uint32_t kRankProtocol = 1;
+inline constexpr const char* kSocketVariable = "BELAY_SOCKET";  // the abstract name, without its leading NUL
+inline constexpr const char* kRankVariable = "BELAY_RANK";
+inline constexpr const char* kSizeVariable = "BELAY_SIZE";
+
+// From the rank. An `error` is empty on success, and else a cause and a next step, without the rank or the host.
+
+struct Hello {
+  std::uint32_t protocol = kRankProtocol;
+  int rank = 0;
+  bool restored = false;
+  BELAY_FIELDS(protocol, rank, restored)
+};
+
+struct Attached {
+  std::string error;
+  std::string library;  // the backend's name and version, as "MPICH 4.0.2"; empty without one
+  BELAY_FIELDS(error, library)
+};
+
+// The application's threads are parked, so it writes no more output, and all that this rank sent has arrived.
+struct Quiet {
+  std::string error;
+  BELAY_FIELDS(error)
+};
+
+// The state is frozen and the rank may go on; the image may still be being written.
+struct Saved {
+  std::string error;
+  std::vector<std::vector<int>> together;  // sets of ranks, led by this one, that share memory and so need one host
+  BELAY_FIELDS(error, together)
+};
+
+// The image is whole and synced. Follows every Saved that has no error.
+struct Written {
+  std::string error;
+  std::uint64_t bytes = 0;
+  BELAY_FIELDS(error, bytes)
+};
+
+struct Detached {
+  BELAY_FIELDS()
+};
+
+// The rank has entered MPI_Finalize. It can still be checkpointed, and says this again after a restore. A rank that
+// said Hello and exits without having said this has failed the job, as under mpiexec.
+struct Finalizing {
+  BELAY_FIELDS()
+};
+
+// MPI_Abort, or a fatal MPI error. The job ends with that status and is never recovered.
+struct Abort {
+  int status = 1;
+  std::string reason;  // a whole line, which names the rank
+  BELAY_FIELDS(status, reason)
+};
+
+// The backend exited or crashed inside this rank, often because a peer died.
+struct BackendLost {
+  std::string reason;
+  BELAY_FIELDS(reason)
+};
+
+// The first and only message on a connection of its own. The answer is SharedMemory. Ranks that ask for the same key
+// get the same zeroed memfd; the daemon lets go of it when `takers` have had it, or when the ranks are replaced.
+struct ShareMemory {
+  std::string key;
+  std::uint64_t bytes = 0;
+  int takers = 0;
+  BELAY_FIELDS(key, bytes, takers)
+};
+
+// To the rank.
+
+// The MPI library that the rank boots as a guest. A PMI-1 socket, if it needs one, travels with the Attach.
+struct Backend {
+  std::string library;                   // its path; empty for none
+  std::string stub;                      // the guest's main program
+  std::vector<std::string> environment;  // whole, as NAME=VALUE
+  std::string litter_folder;             // where to leave links to the shared-memory files that it creates
+  BELAY_FIELDS(library, stub, environment, litter_folder)
+};
+
+struct Attach {
+  std::uint32_t epoch = 0;    // differs between any two attachments in the life of a job, restarts included
+  std::vector<int> hosts;     // for each rank of the job, the number of its host
+  bool shared_memory = true;  // whether ranks of one host use the built-in transport
+  Backend backend;
+  bool crowded = false;  // this host has more ranks than cores for them
+  int program = 0;       // MPI_APPNUM
+  std::string folder;    // the job's folder, absolute; it may not exist before the first checkpoint
+  BELAY_FIELDS(epoch, hosts, shared_memory, backend, crowded, program, folder)
+};
+
+struct Resume {
+  BELAY_FIELDS()
+};
+
+struct Quiesce {
+  BELAY_FIELDS()
+};
+
+struct Save {
+  std::uint64_t checkpoint = 0;
+  std::string image;      // the folder for this rank's image; its parent exists
+  std::string base;       // this rank's newest committed image, of which unchanged chunks are kept; or empty
+  std::string objects;    // the job-wide folder of programs and libraries
+  bool stopping = false;  // no Resume will follow, so a clone gains nothing
+  BELAY_FIELDS(checkpoint, image, base, objects, stopping)
+};
+
+// Ends every checkpoint for which a Save was sent.
+struct Outcome {
+  std::uint64_t checkpoint = 0;
+  bool committed = false;
+  BELAY_FIELDS(checkpoint, committed)
+};
+
+struct Detach {
+  BELAY_FIELDS()
+};
+
+struct Finalized {
+  BELAY_FIELDS()
+};
+
+// The memfd travels with it.
+struct SharedMemory {
+  std::string error;
+  BELAY_FIELDS(error)
+};
+
+using FromRank =
+    std::variant<Hello, Attached, Quiet, Saved, Written, Detached, Finalizing, Abort, BackendLost, ShareMemory>;
+using ToRank = std::variant<Attach, Resume, Quiesce, Save, Outcome, Detach, Finalized, SharedMemory>;
+
+}  // namespace belay::control
