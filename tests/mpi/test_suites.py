@@ -1,0 +1,17 @@
+"""Runs each GoogleTest program of this folder as a job."""
+
+import re
+
+import pytest
+
+from harness import BUILD, belay
+
+SUITES = sorted(BUILD.glob("test-bin/mpi_*"))
+SHAPES = [(1, "auto"), (2, "auto"), (3, "mpich"), (4, "openmpi"), (5, "auto"), (8, "auto")]
+
+
+@pytest.mark.parametrize("ranks, library", SHAPES)
+@pytest.mark.parametrize("suite", SUITES, ids=lambda path: path.name)
+def test_suite(suite, ranks, library):
+    output = belay("run", "-n", ranks, "--mpi", library, suite).stdout
+    assert re.search(r"^[1-9]\d* cases passed$", output, re.MULTILINE), output
