@@ -1,0 +1,1 @@
+belay_library(control USES belay_base)
