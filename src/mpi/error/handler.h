@@ -1,0 +1,47 @@
+// Error handlers, and the slot that holds one in a communicator, window, file or session. raise() finds the slot of
+// any object that derives from HasErrorHandler.
+#pragma once
+
+#include <mpi.h>
+
+#include "mpi/core/callback.h"
+#include "mpi/core/object.h"
+
+namespace belay::mpi {
+
+class ErrorHandler final : public Handled<ErrorHandler, MPI_Errhandler, Kind::errhandler> {
+ public:
+  ErrorHandler() = default;
+  ErrorHandler(Kind serves, Callback function) : serves_(serves), function_(function) {}
+
+  static void install_predefined();
+  // Throws unless the handler is predefined or was made for that kind of object.
+  static ErrorHandler& for_kind(MPI_Errhandler handle, Kind kind);
+
+  // Null for a predefined handler.
+  const Callback& function() const { return function_; }
+
+ private:
+  Kind serves_ = Kind::errhandler;
+  Callback function_;
+};
+
+class HasErrorHandler {
+ public:
+  // Null stands for MPI_ERRORS_ARE_FATAL, as long as nobody has chosen.
+  Ref<ErrorHandler> error_handler;
+
+ protected:
+  ~HasErrorHandler() = default;
+};
+
+// The handler of MPI_FILE_NULL, which a newly opened file inherits.
+Ref<ErrorHandler>& default_file_handler();
+
+// The bodies of MPI_X_create_errhandler, _get_errhandler, _set_errhandler and _call_errhandler.
+void create_error_handler(Kind kind, Callback function, MPI_Errhandler* handle);
+void get_error_handler(const Ref<ErrorHandler>& slot, MPI_Errhandler* handle);
+void set_error_handler(Ref<ErrorHandler>& slot, Kind kind, MPI_Errhandler handle);
+void call_error_handler(const Ref<ErrorHandler>& slot, CallbackObject object, int code);
+
+}  // namespace belay::mpi
