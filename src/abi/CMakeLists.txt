@@ -1,8 +1,21 @@
+# --- What the API table generates
+
+set(gen "${BELAY_GENERATED}/abi")
+set(outputs "${BELAY_INCLUDE}/mpi.h" "${BELAY_GENERATED}/mpi/api.h" "${gen}/entries.h" "${gen}/families.h"
+            "${gen}/unwritten_cold.cpp")
+set_source_files_properties("${gen}/unwritten_cold.cpp" PROPERTIES COMPILE_OPTIONS "-O0;-g0;-w")
+foreach(stem entries standard)
+  set(${stem}_sources "${gen}/${stem}_hot.cpp" "${gen}/${stem}_cold.cpp")
+  list(APPEND outputs ${${stem}_sources})
+  set_source_files_properties("${gen}/${stem}_hot.cpp" PROPERTIES COMPILE_OPTIONS -fno-plt)
+  set_source_files_properties("${gen}/${stem}_cold.cpp" PROPERTIES COMPILE_OPTIONS "-Og;-g0")
+endforeach()
+
 file(GLOB generator_inputs CONFIGURE_DEPENDS generator/*.py table/*)
-set(outputs "${BELAY_INCLUDE}/mpi.h" "${BELAY_GENERATED}/mpi/api.h")
 add_custom_command(
   OUTPUT ${outputs}
-  COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py" "${BELAY_INCLUDE}" "${BELAY_GENERATED}"
+  COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/generator/generate.py" "${BELAY_INCLUDE}"
+          "${BELAY_GENERATED}"
   DEPENDS ${generator_inputs}
   COMMENT "Generating the MPI bindings")
 add_custom_target(belay_generate_bindings DEPENDS ${outputs})
@@ -12,3 +25,37 @@ add_library(belay_mpi_headers INTERFACE)
 target_include_directories(belay_mpi_headers INTERFACE "${BELAY_INCLUDE}")
 add_dependencies(belay_mpi_headers belay_generate_bindings)
 install(FILES "${BELAY_INCLUDE}/mpi.h" DESTINATION include)
+
+# --- Parts of libbelay and of the runtime
+
+belay_library(entries FOLDERS entries SOURCES ${entries_sources} "${gen}/unwritten_cold.cpp" USES belay_mpi_headers belay_base)
+belay_library(abi_environment SOURCES environment.cpp USES belay_base)
+
+# --- The libraries that programs load. They live in the application's world, so they use no C++ runtime.
+
+set(no_runtime -fno-exceptions -fno-rtti -fno-threadsafe-statics)
+
+function(belay_binding_library name)
+  belay_parse_target(. ${ARGN})
+  add_library(${name} SHARED ${ARG_SOURCES})
+  target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${no_runtime}>")
+  target_link_libraries(${name} PUBLIC belay_mpi_headers PRIVATE ${ARG_USES})
+  if(TARGET belay_rank OR EXISTS "${PROJECT_SOURCE_DIR}/src/rank/CMakeLists.txt")
+    target_link_libraries(${name} PRIVATE belay_rank)
+  endif()
+  # The core keeps pointers to the invokers, so dlclose must leave the library in place.
+  target_link_options(${name} PRIVATE -Wl,--as-needed -Wl,-z,nodelete)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}" INSTALL_RPATH "$ORIGIN")
+  install(TARGETS ${name} LIBRARY DESTINATION lib)
+endfunction()
+
+belay_binding_library(mpi_abi SOURCES ${standard_sources})
+set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
+
+# The finder runs inside the dynamic loader, where there is no libc.
+add_library(belay-finder MODULE loader/finder.cpp)
+target_compile_options(belay-finder PRIVATE ${no_runtime} -fno-stack-protector -fno-builtin -fno-tree-loop-distribute-patterns)
+target_link_options(belay-finder PRIVATE -nostdlib -Wl,--as-needed -Wl,-z,defs -Wl,-z,noseparate-code -Wl,-z,norelro)
+set_target_properties(belay-finder PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}")
+install(TARGETS belay-finder LIBRARY DESTINATION lib)
+add_dependencies(mpi_abi belay-finder)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
+import entries
 import headers
 
 
@@ -19,6 +20,7 @@ def main(include: Path, generated: Path) -> None:
     files = {
         include / "mpi.h": headers.mpi_h(),
         generated / "mpi/api.h": headers.api_h(),
+        **{generated / name: text for name, text in entries.files().items()},
     }
     for path, text in files.items():
         write_if_changed(path, text)

@@ -7,6 +7,7 @@ from model import (
     FAMILIES,
     FAMILY_TYPES,
     HANDLES,
+    INT_FAMILIES,
     PUBLIC_FUNCTIONS,
     ROWS,
     TABLES,
@@ -21,7 +22,7 @@ from model import (
 def constants() -> list[str]:
     lines = [f"typedef struct MPI_ABI_{handle}* MPI_{handle};" for handle in (*HANDLES, *TOOL_HANDLES)]
     for family, members in FAMILIES.items():
-        members = [member for member in members if member.standard != "-"]
+        members = [member for member in members if member.is_standard]
         lines.append("")
         if family in ("safety", "ordering"):
             values = ",\n".join(f"  MPI_{member.name} = {member.standard}" for member in members)
@@ -93,4 +94,23 @@ namespace belay::mpi::api {{
 {declarations}
 
 }}  // namespace belay::mpi::api
+"""
+
+
+def families_h() -> str:
+    limits = [member.name for member in FAMILIES["int"]]
+    return f"""\
+// The sections of constants.txt. Generated from src/abi/table.
+#pragma once
+
+namespace belay::abi {{
+
+enum class HandleKind {{ {", ".join(HANDLES)} }};
+enum class Family {{ {", ".join(INT_FAMILIES)} }};
+
+struct Limits {{
+  int {", ".join(name.lower() for name in limits)};
+}};
+
+}}  // namespace belay::abi
 """

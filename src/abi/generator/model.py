@@ -52,6 +52,10 @@ class Constant:
     mpich: str
     openmpi: str
 
+    @property
+    def is_standard(self) -> bool:
+        return not self.standard.endswith("*")
+
 
 def read_constants() -> dict[str, list[Constant]]:
     families: dict[str, list[Constant]] = {}
