@@ -8,7 +8,7 @@ foreach(stem entries standard)
   set(${stem}_sources "${gen}/${stem}_hot.cpp" "${gen}/${stem}_cold.cpp")
   list(APPEND outputs ${${stem}_sources})
   set_source_files_properties("${gen}/${stem}_hot.cpp" PROPERTIES COMPILE_OPTIONS -fno-plt)
-  set_source_files_properties("${gen}/${stem}_cold.cpp" PROPERTIES COMPILE_OPTIONS "-Og;-g0")
+  set_source_files_properties("${gen}/${stem}_cold.cpp" PROPERTIES COMPILE_OPTIONS "-Og;-g0;-Wno-unused-parameter")
 endforeach()
 
 file(GLOB generator_inputs CONFIGURE_DEPENDS generator/*.py table/*)

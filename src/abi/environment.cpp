@@ -44,11 +44,12 @@ Environment rank_environment(std::string_view prefix, Environment environment) {
   environment = native_environment(std::move(environment));
   const std::string folder = std::string(prefix) + "/lib/";
   // A space would split LD_PRELOAD. The finder resolves the bare name too, but set-user-ID programs warn about that.
-  const std::string core = (folder.find(' ') == std::string::npos ? folder : "").append(kCoreLibrary);
+  const std::string core = (folder.find(' ') == std::string::npos ? folder : "") + std::string(kCoreLibrary);
   add_to_list(environment, "LD_PRELOAD", core, core);
   const std::string finder = folder + std::string(kFinderLibrary);
   add_to_list(environment, "LD_AUDIT", finder, finder);
-  add_to_list(environment, "GLIBC_TUNABLES", kTlsReserveTunable, fmt::format("{}{}", kTlsReserveTunable, kUsualTlsReserve));
+  add_to_list(environment, "GLIBC_TUNABLES", kTlsReserveTunable,
+              fmt::format("{}{}", kTlsReserveTunable, kUsualTlsReserve));
   // AddressSanitizer would refuse to start behind a preloaded library.
   add_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order", "verify_asan_link_order=0");
   return environment;

@@ -116,7 +116,7 @@ def standard_casts() -> str:
 
 def unwritten() -> str:
     body = "".join(
-        f'[[gnu::weak]] {headers.core_declaration(row)} {{ error(MPI_ERR_UNSUPPORTED_OPERATION, "not written yet"); }}\n'
+        f'[[gnu::weak]] {headers.core_declaration(row)} {{ mpi::error(MPI_ERR_UNSUPPORTED_OPERATION, "not written yet"); }}\n'
         for row in headers.core_functions()
     )
     return f'#include "abi/entries/support.h"\nnamespace belay::mpi::api {{\n{body}}}\n'
