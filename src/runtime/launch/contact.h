@@ -12,7 +12,8 @@ struct Address {
   std::string host;                  // for messages
   std::vector<std::string> numbers;  // every IP address of the host, since only the caller can tell which it reaches
   int port = 0;                      // 0 when nothing listens
-  BELAY_FIELDS(host, numbers, port)
+  std::string stack;                 // tells the host's network stack from every other
+  BELAY_FIELDS(host, numbers, port, stack)
 };
 
 // Whoever holds this controls the job: keep it off command lines, and in files of mode 0600.

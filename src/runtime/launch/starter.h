@@ -7,8 +7,8 @@
 // that routing reads never depends on how the launch went.
 //
 // A descriptor that is handed over is a non-blocking stream socket with nothing of ours left in it. Its peer has proved
-// that it knows the job's secret and runs the same version of Belay. A tree that lies wholly on this host opens no
-// port.
+// that it knows the job's secret, and a daemon also that it is the same version of Belay. A tree that lies wholly on
+// this host opens no port.
 #pragma once
 
 #include <functional>
@@ -33,8 +33,13 @@ struct Plan {
   std::string belay;        // the path of the belay command, which is the same on every host
   std::string directory;    // in which to run the ssh command,
   std::string search_path;  // and the PATH in which to find it
-  BELAY_FIELDS(tree, method, coordinator, belay, directory, search_path)
+  bool flat = false;        // a hop has failed, so leave all further ones to the coordinator
+  bool grouped = false;     // the coordinator starts every daemon, through Slurm or the like
+  BELAY_FIELDS(tree, method, coordinator, belay, directory, search_path, flat, grouped)
 };
+
+// The plan of a coordinator in this process.
+Plan plan_here(Tree tree, Method method);
 
 struct Membership {
   int self = 0;
@@ -72,7 +77,7 @@ class Starter {
   };
 
   // Keep it for as long as the daemons run. Throws a Failure if the method cannot be used here.
-  Starter(uv_loop_s* loop, const Tree& tree, const Method& method, Events events, StartElsewhere elsewhere = {});
+  Starter(uv_loop_s* loop, const Tree& tree, const Method& method, Events events, const StartElsewhere& elsewhere = {});
   Starter(uv_loop_s* loop, Membership& membership, Events events);
 
   // Close the children's links first: this gives the processes that it started a moment to end, and then kills them.
