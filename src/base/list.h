@@ -46,6 +46,7 @@ class List {
   bool empty() const { return head_.next == &head_; }
   T& front() const { return static_cast<T&>(*head_.next); }
   void push_back(T& item) { static_cast<Link&>(item).insert_before(head_); }
+  void push_front(T& item) { static_cast<Link&>(item).insert_before(*head_.next); }
   T& pop_front() {
     T& item = front();
     static_cast<Link&>(item).unlink();

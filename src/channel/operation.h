@@ -94,6 +94,7 @@ struct Send : Operation {
   enum class Step : std::uint8_t { envelope, payload, answer };
   Step step = Step::envelope;
   bool revoking = false;
+  bool from_log = false;
   std::uint32_t offer_epoch = 0;  // 0: nothing is on offer
   std::size_t sent = 0;
   std::uint64_t needs_events = 0;

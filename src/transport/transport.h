@@ -52,9 +52,11 @@ class Transport {
   // Room for the next frame to `peer`, 4-byte aligned, or null if there is none until the peer has taken some.
   // commit() must follow before any other call.
   virtual std::byte* reserve(int peer, std::size_t bytes) = 0;
-  // Sends the reserved frame; `bytes` is as given to reserve(). The frame leaves without a further call, as far as
-  // the network allows.
+  // Sends the reserved frame; `bytes` is as given to reserve().
   virtual void commit(int peer, std::size_t bytes) = 0;
+
+  // Whether a committed frame is still waiting here for a later poll(), for a connection, say.
+  virtual bool holds_frames(int /*peer*/) const { return false; }
 
   // The payload stays untouched until retire(). Nothing means that it must go in frames.
   virtual std::optional<Ticket> offer(int peer, const std::byte* payload, std::size_t bytes) = 0;

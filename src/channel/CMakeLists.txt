@@ -1,0 +1,1 @@
+belay_library(channel USES belay_transport belay_base)

@@ -1,0 +1,70 @@
+// Emptying the transports for a checkpoint, and attaching others.
+//
+// A quiesced rank sends a `flush` behind its last frame to each peer of its group, and is quiet when all have answered.
+// It goes on answering others' flushes until it is told that every rank is quiet; so nothing is counted centrally.
+// Frames that arrive meanwhile go to the inbox unread: acting on them would send more, and write to user buffers.
+#include "channel/endpoint.h"
+
+namespace belay::channel {
+
+void Endpoint::quiesce() {
+  quiesced_ = true;
+  ++flush_round_;
+  unflushed_peers_ = 0;
+  for (Peer* to : known_peers_) {
+    if (to->rank == rank_ || to->stream) continue;
+    to->owes_flush = to->awaits_flushed = true;
+    ++unflushed_peers_;
+    mark_busy(*to);
+  }
+}
+
+bool Endpoint::poll_quiesced() {
+  bool moved = routes_.near && routes_.near->poll(*this);
+  if (routes_.far) moved |= routes_.far->poll(*this);
+  for (Peer& to : busy_) moved |= serve_flush(to);
+  return moved;
+}
+
+bool Endpoint::serve_flush(Peer& to) {
+  const auto write = [&](FrameKind kind, Number round) {
+    const Header header{kind, 0, 0, round};
+    return write_frame(to, &header, sizeof header);
+  };
+  const bool asked = to.owes_flush && write(FrameKind::flush, flush_round_);
+  if (asked) to.owes_flush = false;
+  const bool answered = to.owes_flushed && write(FrameKind::flushed, *to.owes_flushed);
+  if (answered) to.owes_flushed.reset();
+  return asked || answered;
+}
+
+void Endpoint::on_flush_frame(Peer& from, Header header) {
+  if (header.kind == FrameKind::flush) {
+    from.owes_flushed = header.number;
+    mark_busy(from);
+  } else if (header.number == flush_round_ && std::exchange(from.awaits_flushed, false)) {
+    --unflushed_peers_;
+  }
+}
+
+void Endpoint::attach(const Routes& routes) {
+  routes_ = routes;
+  unflushed_peers_ = bounded_fetches_ = 0;
+  for (Peer* known : known_peers_) {
+    known->owes_flush = known->awaits_flushed = false;
+    known->owes_flushed.reset();
+    route(*known);
+  }
+  if (logging_) forget_transit();
+}
+
+void Endpoint::resume() {
+  quiesced_ = false;
+  for (Peer* known : known_peers_) known->owes_flush = false;
+  for (const Fetched& fetch : std::exchange(fetched_, {})) end_fetch(*fetch.message, fetch.succeeded);
+  for (const InboxFrame& frame : std::exchange(inbox_, {})) {
+    dispatch(peer(frame.peer), reinterpret_cast<const std::byte*>(frame.bytes.data()), frame.bytes.size());
+  }
+}
+
+}  // namespace belay::channel

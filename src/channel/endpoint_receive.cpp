@@ -1,0 +1,207 @@
+// The receiving half of the endpoint.
+#include <algorithm>
+
+#include "base/error.h"
+#include "channel/endpoint.h"
+
+namespace belay::channel {
+namespace {
+
+void hold_payload(Inbound& message) {
+  if (message.held) return;
+  if (message.bytes > message.small.size()) message.large = std::make_unique_for_overwrite<std::byte[]>(message.bytes);
+  message.held = message.large ? message.large.get() : message.small.data();
+}
+
+// Whether the payload can be put in place as one run of bytes.
+bool fits_directly(const Inbound& message) { return !message.receive->buffer.layout && !message.receive->truncated(); }
+
+void write_cut(const Buffer& buffer, std::size_t offset, const std::byte* piece, std::size_t bytes) {
+  if (offset < buffer.bytes) buffer.write(offset, piece, std::min(bytes, buffer.bytes - offset));
+}
+
+}  // namespace
+
+Inbound& Endpoint::new_inbound(const Peer& from, Number number, const Envelope& envelope, std::size_t bytes) {
+  Inbound& message = spare_inbounds_.empty() ? *new Inbound : spare_inbounds_.pop_front();
+  message.envelope = envelope;
+  message.peer = from.rank;
+  message.number = number;
+  message.bytes = bytes;
+  message.received = 0;
+  message.synchronous = false;
+  message.receive = nullptr;
+  message.held = nullptr;
+  return message;
+}
+
+void Endpoint::recycle(Inbound& message) {
+  message.large.reset();
+  spare_inbounds_.push_front(message);
+}
+
+inline void Endpoint::note_match(Receive& receive, const Envelope& envelope, std::size_t bytes) {
+  if (logging_ && receive.visible && receive.envelope.source == kAnySource) [[unlikely]]
+    events_.record_match(receive.ordinal, envelope.source);
+  receive.envelope = envelope;
+  receive.message_bytes = bytes;
+  ++statistics_.messages_received;
+}
+
+void Endpoint::on_whole(Peer& from, const std::byte* frame, std::size_t bytes) {
+  const auto [header, envelope] = load_frame<EnvelopeFrame>(frame);
+  const std::byte* payload = frame + sizeof(EnvelopeFrame);
+  const std::size_t length = bytes - sizeof(EnvelopeFrame);
+  if (from.stream) [[unlikely]] {
+    if (arriving_.front(transit_key(from.rank, header.number))) {  // it had begun over a transport with shorter frames
+      on_begin(from, {{FrameKind::begin, kPushed, 0, header.number}, envelope, length});
+      std::string data(kDataHeaderBytes, 0);
+      std::memcpy(data.data(), &header, sizeof header);
+      data.append(reinterpret_cast<const char*>(payload), length);
+      return on_data(from, reinterpret_cast<const std::byte*>(data.data()), data.size());
+    }
+    note_had(from, header.number, envelope, payload, length);
+  }
+
+  if (Receive* receive = matcher_.take_receive(envelope)) [[likely]] {
+    note_match(*receive, envelope, length);
+    write_cut(receive->buffer, 0, payload, length);
+    if (!(header.flags & kSynchronous)) [[likely]]
+      return finish(*receive);
+    const Header done{FrameKind::done, 0, 0, header.number};
+    return tell(from, &done, sizeof done, receive);
+  }
+  Inbound& message = new_inbound(from, header.number, envelope, length);
+  message.payload = Inbound::Payload::whole;
+  message.synchronous = header.flags & kSynchronous;
+  hold_payload(message);
+  Buffer::of(message.held, length).write(0, payload, length);
+  matcher_.add(message);
+}
+
+void Endpoint::on_begin(Peer& from, const BeginFrame& frame) {
+  Inbound* message = arriving_.front(transit_key(from.rank, frame.header.number));
+  if (!message) {
+    message = &new_inbound(from, frame.header.number, frame.envelope, frame.bytes);
+    arriving_.push(*message);
+    message->receive = matcher_.take_receive(frame.envelope);
+    if (message->receive) {
+      note_match(*message->receive, frame.envelope, frame.bytes);
+    } else {
+      matcher_.add(*message);
+    }
+  } else if (message->envelope != frame.envelope || message->bytes != frame.bytes) {
+    return diverge(fmt::format("rank {} did not repeat a message that it had begun to send", from.rank));
+  }
+  message->ticket = frame.ticket;
+  message->ticket_epoch = frame.ticket_epoch;
+  if (frame.header.flags & kPushed) return expect_frames(from, *message);
+  message->payload = Inbound::Payload::waiting;
+  if (message->receive) obtain(from, *message);
+}
+
+void Endpoint::start(Receive& receive, Inbound& claimed) {
+  receive.done = receive.cancelled = false;
+  note_match(receive, claimed.envelope, claimed.bytes);
+  claimed.receive = &receive;
+  if (claimed.payload == Inbound::Payload::whole) return deliver(claimed);
+  if (claimed.payload == Inbound::Payload::waiting) obtain(peer(claimed.peer), claimed);
+}
+
+// Gets the payload of a matched message out of its sender's buffer.
+void Endpoint::obtain(Peer& from, Inbound& message) {
+  const bool worth_fetching = fits_directly(message) || from.must_fetch;
+  if (message.ticket_epoch != routes_.epoch || !worth_fetching) {
+    return pull(from, message, worth_fetching && message.ticket_epoch != 0);
+  }
+  if (!fits_directly(message)) hold_payload(message);
+  message.payload = Inbound::Payload::fetching;
+  if (fetch_is_bounded(from)) ++bounded_fetches_;
+  from.transport->fetch(from.rank, message.ticket, message.held ? message.held : message.receive->buffer.base,
+                        message.bytes, &message);
+}
+
+void Endpoint::pull(Peer& from, Inbound& message, bool wants_offer) {
+  expect_frames(from, message);
+  const Header header{FrameKind::pull, static_cast<std::uint8_t>(wants_offer ? kWantsOffer : 0), 0, message.number};
+  tell(from, &header, sizeof header);
+}
+
+void Endpoint::expect_frames(const Peer& from, Inbound& message) {
+  message.payload = Inbound::Payload::flowing;
+  // A logged message is digested as one run, and may have to begin again, which a Layout must not see.
+  if (!message.receive || (from.stream && !fits_directly(message))) hold_payload(message);
+}
+
+void Endpoint::on_data(Peer& from, const std::byte* frame, std::size_t bytes) {
+  Inbound* message = arriving_.front(transit_key(from.rank, load_frame<Header>(frame).number));
+  BELAY_ASSERT(message);
+  if (message->payload == Inbound::Payload::lost) return;  // its sender has diverged
+  const std::size_t piece = bytes - kDataHeaderBytes;
+  write_cut(message->held ? Buffer::of(message->held, message->bytes) : message->receive->buffer, message->received,
+            frame + kDataHeaderBytes, piece);
+  message->received += piece;
+  if (message->received == message->bytes) arrived(from, *message);
+}
+
+void Endpoint::on_fetched(void* cookie, bool succeeded) {
+  auto& message = *static_cast<Inbound*>(cookie);
+  if (fetch_is_bounded(peer(message.peer))) --bounded_fetches_;
+  if (quiesced_) return fetched_.push_back({&message, succeeded});
+  end_fetch(message, succeeded);
+}
+
+void Endpoint::end_fetch(Inbound& message, bool succeeded) {
+  Peer& from = peer(message.peer);
+  if (!succeeded) return pull(from, message, false);
+  message.synchronous = true;  // its sender waits to hear
+  arrived(from, message);
+}
+
+void Endpoint::arrived(Peer& from, Inbound& message) {
+  arriving_.remove(message);
+  message.payload = Inbound::Payload::whole;
+  if (from.stream) {
+    note_had(from, message.number, message.envelope, message.held ? message.held : message.receive->buffer.base,
+             message.bytes);
+  }
+  if (message.receive) deliver(message);
+}
+
+void Endpoint::deliver(Inbound& message) {
+  Receive& receive = *message.receive;
+  if (message.held) write_cut(receive.buffer, 0, message.held, message.bytes);
+  recycle(message);
+  if (!message.synchronous) return finish(receive);
+  const Header done{FrameKind::done, 0, 0, message.number};
+  tell(peer(message.peer), &done, sizeof done, &receive);
+}
+
+void Endpoint::cancel(Receive& receive) {
+  bool works = receive.linked();
+  if (logging_ && receive.visible) {
+    const Events::Past past = events_.upcoming(Choice::cancel);
+    if (past.is == Events::Past::Is::another_kind)
+      return diverge("it cancelled a receive that it had not cancelled before");
+    if (past.is != Events::Past::Is::nothing) works = past.is == Events::Past::Is::value;
+    works ? events_.choose(Choice::cancel, receive.ordinal) : events_.miss();
+  }
+  if (!works || receive.done) return;
+  if (receive.linked()) matcher_.withdraw(receive);
+  receive.cancelled = true;
+  receive.message_bytes = 0;
+  finish(receive);
+}
+
+void Endpoint::on_revoke(Peer& from, const EnvelopeFrame& frame) {
+  Inbound* message = matcher_.find(frame.envelope, from.rank, frame.header.number);
+  if (message) {
+    matcher_.remove(*message);
+    if (message->payload != Inbound::Payload::whole) arriving_.remove(*message);
+    recycle(*message);
+  }
+  const Header answer{FrameKind::revoked, static_cast<std::uint8_t>(message ? kSucceeded : 0), 0, frame.header.number};
+  tell(from, &answer, sizeof answer);
+}
+
+}  // namespace belay::channel

@@ -1,0 +1,50 @@
+#include "channel/events.h"
+
+#include <algorithm>
+
+namespace belay::channel {
+
+void Events::attach(EventStore& store, std::span<const Event> replay, std::uint64_t misses) {
+  store_ = &store;
+  position_ += replay.size();
+  misses_known_ = std::max(misses_known_, misses);
+  for (const Event& event : replay) {
+    const auto kind = static_cast<Choice>(event.kind);
+    if (kind == Choice::match || kind == Choice::cancel) fates_[event.value] = event.source;
+    if (kind != Choice::match) choices_.push_back(event);
+    misses_known_ = std::max(misses_known_, event.misses);
+  }
+}
+
+Events::Past Events::upcoming(Choice kind) const {
+  if (misses_ < (choices_.empty() ? misses_known_ : choices_.front().misses)) return {Past::Is::miss};
+  if (choices_.empty()) return {};
+  if (static_cast<Choice>(choices_.front().kind) != kind) return {Past::Is::another_kind};
+  return {Past::Is::value, choices_.front().value};
+}
+
+void Events::miss() {
+  if (++misses_ <= misses_known_) return;
+  misses_known_ = misses_;
+  store_->count_misses(misses_);
+}
+
+void Events::choose(Choice kind, std::uint64_t value) {
+  if (choices_.empty()) return record(kind, value, kCancelled);
+  choices_.pop_front();
+}
+
+void Events::record_match(std::uint64_t ordinal, int source) { record(Choice::match, ordinal, source); }
+
+void Events::record(Choice kind, std::uint64_t value, int source) {
+  store_->append({misses_, value, static_cast<std::uint32_t>(kind), source});
+  ++position_;
+}
+
+std::optional<int> Events::take_fate(std::uint64_t ordinal) {
+  if (fates_.empty()) return {};
+  const auto found = fates_.extract(ordinal);
+  return found ? std::optional(found.mapped()) : std::nullopt;
+}
+
+}  // namespace belay::channel

@@ -1,0 +1,77 @@
+// Records the choices that timing makes in a rank, and hands them back during a replay.
+//
+// Most choices are made inside one of the program's calls, so they come back in order. A wildcard receive is matched
+// at any moment, so its event names it by its ordinal and is looked up when the receive is posted. A failed test or
+// probe is only counted, so a run of them costs no storage.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <span>
+#include <unordered_map>
+
+#include "base/event.h"
+
+namespace belay::channel {
+
+// Keeps events beyond the life of the rank.
+class EventStore {
+ public:
+  // When these return, the record outlives the rank, though not yet its host.
+  virtual void append(const Event& event) = 0;
+  virtual void count_misses(std::uint64_t total) = 0;
+  // Stands for all events of all ranks of this host so far.
+  virtual std::uint64_t stamp() = 0;
+  // Whether those would outlive the host.
+  virtual bool stable(std::uint64_t stamp) = 0;
+
+ protected:
+  ~EventStore() = default;
+};
+
+enum class Choice : std::uint32_t {
+  match,   // value: the receive's ordinal
+  cancel,  // value: the receive's ordinal
+  test,    // value: which request
+  probe,   // value: the source
+  clock,   // value: the reading
+};
+
+class Events {
+ public:
+  // What the next choice must be.
+  struct Past {
+    enum class Is { nothing, miss, value, another_kind } is = Is::nothing;
+    std::uint64_t value = 0;
+  };
+  static constexpr int kCancelled = -1;
+
+  // `replay` is what the store holds from position() on, and `misses` its count.
+  void attach(EventStore& store, std::span<const Event> replay, std::uint64_t misses);
+  EventStore& store() const { return *store_; }
+  // How many events this rank has made.
+  std::uint64_t position() const { return position_; }
+  std::uint64_t misses_known() const { return misses_known_; }
+
+  Past upcoming(Choice kind) const;
+  // Each of these stands for upcoming(), if that was anything, or else is a new event.
+  void miss();
+  void choose(Choice kind, std::uint64_t value);
+
+  void record_match(std::uint64_t ordinal, int source);
+  // The source that the receive matched in the past, or kCancelled. Given once.
+  std::optional<int> take_fate(std::uint64_t ordinal);
+
+ private:
+  void record(Choice kind, std::uint64_t value, int source);
+
+  EventStore* store_ = nullptr;
+  std::uint64_t position_ = 0;
+  std::uint64_t misses_ = 0;
+  std::uint64_t misses_known_ = 0;  // to the store
+  std::deque<Event> choices_;
+  std::unordered_map<std::uint64_t, int> fates_;
+};
+
+}  // namespace belay::channel

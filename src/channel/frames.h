@@ -1,0 +1,81 @@
+// The frames that two endpoints exchange. Both run the same build, so the layout is the compiler's.
+//
+//   short message      whole >                          (synchronous: < done, once matched)
+//   medium message     begin(pushed) > data > data ...
+//   long message       begin(offered) >   the receiver fetches it once matched   < done
+//     or               begin >  < pull  data > data ...
+//     after a restart  the ticket is stale, so  < pull(wants_offer)  offer >  and on as above
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#include "channel/operation.h"
+
+namespace belay::channel {
+
+enum class FrameKind : std::uint8_t {
+  whole,
+  begin,
+  data,
+  pull,
+  offer,
+  done,
+  revoke,   // takes an unmatched message back
+  revoked,  // the answer
+  flush,    // asks for a `flushed` behind all earlier frames
+  flushed,
+  have,  // the numbers of the messages that the frame's sender holds
+  trim,  // the numbers that its committed image holds
+};
+
+enum FrameFlag : std::uint8_t {
+  kSynchronous = 1,  // whole
+  kPushed = 1,       // begin
+  kWantsOffer = 1,   // pull
+  kSucceeded = 1,    // revoked
+  kLastPart = 1,     // have, trim
+  kReplaying = 2,    // have
+};
+
+struct Header {
+  FrameKind kind;
+  std::uint8_t flags = 0;
+  std::uint16_t unused = 0;
+  Number number = 0;
+};
+
+// `whole`, where the payload follows, and `revoke`.
+struct EnvelopeFrame {
+  Header header;
+  Envelope envelope;
+};
+
+// `begin` and `offer`.
+struct BeginFrame {
+  Header header;
+  Envelope envelope;
+  std::uint64_t bytes = 0;
+  transport::Ticket ticket;
+  std::uint64_t ticket_epoch = 0;  // 0: nothing is on offer
+};
+
+// The padding puts the payload on a cache line of the built-in transport's ring.
+inline constexpr std::size_t kDataHeaderBytes = 60;
+
+// `have` and `trim`, where ranges of numbers follow.
+struct SetFrame {
+  Header header;  // number: all below it are in the set
+  std::uint64_t count = 0;
+  std::uint64_t digest = 0;
+};
+
+// Frames are only 4-byte aligned.
+template <class Frame>
+Frame load_frame(const std::byte* bytes) {
+  Frame frame;
+  std::memcpy(&frame, bytes, sizeof frame);
+  return frame;
+}
+
+}  // namespace belay::channel

@@ -1,0 +1,84 @@
+// What an endpoint keeps about one other rank. Made when the two first exchange a frame.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "channel/number_set.h"
+#include "channel/operation.h"
+#include "channel/sender_log.h"
+
+namespace belay::channel {
+
+// A frame that is no part of a message, waiting for room.
+struct Control : Link {
+  std::string frame;
+  std::uint64_t needs_events = 0;
+  Receive* then_done = nullptr;  // its caller may leave the library for long, so it waits until its sender is told
+};
+
+// How many messages, and the sum of their digests.
+struct Tally {
+  std::uint64_t count = 0;
+  std::uint64_t digest = 0;
+
+  void add(std::uint64_t message_digest) {
+    ++count;
+    digest += message_digest;
+  }
+};
+
+// The part that only a peer in another recovery group has.
+struct Stream {
+  // From the peer.
+  NumberSet had;
+  Tally had_tally;
+  NumberSet saving;     // `had` in the image that is being written
+  NumberSet committed;  // and in the newest committed one
+
+  // To the peer.
+  std::deque<SenderLog::Entry*> log;
+  std::size_t log_bytes = 0;
+  Tally issued;
+  NumberSet trimmed;
+
+  // Since the last attachment.
+  struct Handshake {
+    bool told = false;   // our `have` is on its way
+    bool heard = false;  // theirs has come
+    bool peer_replays = false;
+    NumberSet theirs;
+    Tally expected;  // of `theirs`, as they received it
+    Tally repeated;  // of `theirs`, as this rank has issued it
+    bool verified = false;
+    std::size_t next_resend = 0;  // in `log`; while it is not at the end, new messages leave from the log too
+    std::vector<NumberSet::Range> partial_set;
+  } now;
+};
+
+// It is linked into the endpoint's busy list while anything waits to leave for it.
+struct Peer : Link {
+  int rank = 0;
+  Number next_number = 0;
+  transport::Transport* transport = nullptr;
+  std::size_t longest_whole = 0;
+  std::size_t fragment = 0;
+  std::size_t eager = 0;
+  bool must_fetch = false;
+  bool may_hold = false;  // see Transport::holds_frames
+  bool warm = false;      // a frame has left for it, so there is a connection
+  bool plain = false;     // neither logged nor may_hold
+  bool remote = false;    // on another host
+  List<Send> backlog;
+  List<Send> departing;  // committed, but still held by the transport
+  List<Control> controls;
+  std::unique_ptr<Stream> stream;
+
+  bool owes_flush = false;
+  bool awaits_flushed = false;
+  std::optional<Number> owes_flushed;
+};
+
+}  // namespace belay::channel
