@@ -42,6 +42,7 @@ class Attributes {
   struct Entry {
     Keyval* keyval;  // counts as a reference
     AttributeValue value;
+    mutable bool leaving = false;  // its delete function is running
   };
 
   const Entry* entry_of(const Keyval& keyval) const;

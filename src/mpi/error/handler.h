@@ -5,6 +5,7 @@
 #include <mpi.h>
 
 #include "mpi/core/callback.h"
+#include "mpi/core/error.h"
 #include "mpi/core/object.h"
 
 namespace belay::mpi {
@@ -18,6 +19,7 @@ class ErrorHandler final : public Handled<ErrorHandler, MPI_Errhandler, Kind::er
   // Throws unless the handler is predefined or was made for that kind of object.
   static ErrorHandler& for_kind(MPI_Errhandler handle, Kind kind);
 
+  Kind serves() const { return serves_; }
   // Null for a predefined handler.
   const Callback& function() const { return function_; }
 
@@ -43,5 +45,10 @@ void create_error_handler(Kind kind, Callback function, MPI_Errhandler* handle);
 void get_error_handler(const Ref<ErrorHandler>& slot, MPI_Errhandler* handle);
 void set_error_handler(Ref<ErrorHandler>& slot, Kind kind, MPI_Errhandler handle);
 void call_error_handler(const Ref<ErrorHandler>& slot, CallbackObject object, int code);
+
+// The argument of a call that makes an object without a parent. MPI_ERRHANDLER_NULL means the default.
+inline Ref<ErrorHandler> initial_error_handler(MPI_Errhandler handle, Kind kind) {
+  return handle == MPI_ERRHANDLER_NULL ? nullptr : &ErrorHandler::for_kind(handle, kind);
+}
 
 }  // namespace belay::mpi

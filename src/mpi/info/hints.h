@@ -11,6 +11,10 @@
 
 namespace belay::mpi {
 
+// The kinds of memory that calls accept. A GPU's is not among them.
+inline constexpr std::string_view kMemoryKindsKey = "mpi_memory_alloc_kinds";
+inline constexpr std::string_view kMemoryKinds = "mpi,system";
+
 class Hints {
  public:
   struct Pair {

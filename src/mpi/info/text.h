@@ -15,4 +15,6 @@ void return_sized_text(std::string_view text, char* buffer, int* size);
 // The argument of MPI_X_set_name, cut to MPI_MAX_OBJECT_NAME and without trailing blanks.
 std::string object_name(const char* name);
 
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
 }  // namespace belay::mpi
