@@ -27,7 +27,7 @@ inline constexpr std::uintptr_t kArenaEnd = arch::kGuestBase + arch::kGuestBytes
 
 constexpr bool in_arena(std::uintptr_t address) { return address >= kArenaBegin && address < kArenaEnd; }
 
-// The guest's own dynamic linker; see stub.cpp. An image outlives an upgrade of the stub, so this only ever grows.
+// The guest's own dynamic linker; see stub/stub.cpp. An image outlives an upgrade of the stub, so this only ever grows.
 struct Linker {
   void* (*dlopen)(const char* path, int flags);
   void* (*dlsym)(void* library, const char* name);

@@ -1,0 +1,12 @@
+set(arch "${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR}")
+belay_library(guest FOLDERS . SOURCES "${arch}/guest_switch.S" "${arch}/syscall_patch.cpp" USES belay_base)
+# This code calls memcpy under the guest's thread pointer, where the host's lazy binding would crash.
+target_link_options(belay_guest INTERFACE -Wl,-z,now)
+
+belay_program(belay-guest FOLDERS stub DESTINATION libexec/belay USES ${CMAKE_DL_LIBS})
+add_dependencies(belay_guest belay-guest)
+
+belay_unit_tests(guest USES belay_guest)
+if(BELAY_TESTS)
+  target_compile_definitions(unit_guest PRIVATE BELAY_GUEST_STUB="$<TARGET_FILE:belay-guest>")
+endif()

@@ -1,0 +1,1 @@
+belay_library(backend USES belay_guest)
