@@ -1,0 +1,42 @@
+#include "store/image/image.h"
+
+#include <arch/cpu_features.h>
+
+#include "store/image/file.h"
+#include "store/image/reader.h"
+
+namespace belay::store::image {
+
+Summary summarize(const std::string& image) {
+  const Index index = read_index(image);
+  for (const Pack& pack : index.packs) File::open_stored(pack_path(image, pack.number), pack.bytes());
+  if (index.hashes_bytes) File::open_stored(hashes_path(image), index.hashes_bytes);
+  Summary summary{index.checkpoint, index.pages() * kPageBytes, {}, index.cpu_features};
+  for (const MappedFile& file : index.files) {
+    if (!file.object.name.empty()) summary.objects.push_back(file.object.name);
+  }
+  return summary;
+}
+
+void verify(const std::string& image) {
+  const Index index = read_index(image);
+  verify_pages(image, index);
+  if (index.hashes_bytes == 0) return;
+  const File hashes = File::open_stored(hashes_path(image), index.hashes_bytes);
+  if (checksum(hashes.read_all()) != index.hashes_checksum) damaged(hashes.path(), "its checksum is wrong");
+}
+
+void check_cpu(const std::string& cpu_features) {
+  const std::string present = " " + arch::cpu_features() + " ";
+  std::string missing;
+  for (std::size_t start = 0, end = 0; start < cpu_features.size(); start = end + 1) {
+    end = std::min(cpu_features.find(' ', start), cpu_features.size());
+    const std::string name = " " + cpu_features.substr(start, end - start);
+    if (present.find(name + " ") == std::string::npos) missing += name;
+  }
+  if (!missing.empty()) {
+    fail("this host's CPU lacks{}, which the checkpointed process may use; restart on a CPU like the first", missing);
+  }
+}
+
+}  // namespace belay::store::image
