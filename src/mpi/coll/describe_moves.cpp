@@ -1,0 +1,129 @@
+// The collectives that only move data.
+
+#include "mpi/coll/describe.h"
+
+namespace belay::mpi::coll::describe {
+namespace {
+
+const Topology& topology_of(const Call& call) {
+  const Topology* topology = call.comm().topology();
+  if (!topology) error(MPI_ERR_TOPOLOGY, "the communicator has no topology, so its ranks have no neighbours");
+  return *topology;
+}
+
+int count_of(const std::vector<int>& neighbours) { return static_cast<int>(neighbours.size()); }
+
+// `out` gives the buffer for a destination's index.
+template <class Out>
+void exchange_with_neighbours(Call& call, const Topology& topology, Out out, const Blocks& in) {
+  for (int index = 0; index < count_of(topology.destinations); ++index) {
+    if (topology.destinations[index] != MPI_PROC_NULL) call.send(topology.destinations[index], out(index));
+  }
+  // On a grid, what a rank sends downwards arrives from above. That matters when both neighbours are one rank.
+  const int flip = topology.kind == MPI_CART ? 1 : 0;
+  for (int turn = 0; turn < count_of(topology.sources); ++turn) {
+    const int index = turn ^ flip;
+    if (topology.sources[index] != MPI_PROC_NULL) call.receive(topology.sources[index], in[index]);
+  }
+}
+
+}  // namespace
+
+void barrier(Call& call) {
+  if (call.comm().inter()) return algorithm::inter::barrier(call, call.groups());
+  algorithm::barrier(call, call.shape());
+}
+
+void broadcast(Call& call, const Items& data, int root) {
+  const Role role = role_in(call.comm(), root);
+  if (role == Role::bystander) return;
+  const Buffer buffer = data.buffer(call);
+  if (!call.comm().inter()) return algorithm::broadcast(call, call.shape(), buffer, root);
+  if (role == Role::root) return algorithm::inter::broadcast_as_root(call, buffer);
+  algorithm::inter::broadcast_from(call, call.groups(), buffer, root);
+}
+
+template <class All>
+void gather(Call& call, const Items& own, const All& all, int root) {
+  const Role role = role_in(call.comm(), root);
+  if (role == Role::bystander) return;
+  const Blocks blocks = role == Role::root ? all.blocks(call, call.comm().peer_count()) : Blocks{};
+  if (call.comm().inter()) {
+    if (role == Role::root) return algorithm::inter::gather_as_root(call, call.groups(), blocks);
+    return call.send(root, own.buffer(call));
+  }
+  const Buffer buffer = role == Role::root && in_place(call, own.base) ? blocks[root] : own.buffer(call);
+  algorithm::gather(call, call.shape().all(), buffer, blocks, All::kLengths, root);
+}
+
+template <class All>
+void scatter(Call& call, const All& all, const Items& own, int root) {
+  const Role role = role_in(call.comm(), root);
+  if (role == Role::bystander) return;
+  const Blocks blocks = role == Role::root ? all.blocks(call, call.comm().peer_count()) : Blocks{};
+  if (call.comm().inter()) {
+    if (role == Role::root) return algorithm::inter::scatter_as_root(call, call.groups(), blocks);
+    return call.receive(root, own.buffer(call));
+  }
+  const Buffer buffer = role == Role::root && in_place(call, own.base) ? blocks[root] : own.buffer(call);
+  algorithm::scatter(call, call.shape().all(), blocks, buffer, All::kLengths, root);
+}
+
+void allgather_blocks(Call& call, const Buffer& own, const Blocks& all) {
+  if (call.comm().inter()) return algorithm::inter::allgather(call, call.groups(), own, all);
+  algorithm::allgather(call, call.shape(), own, all);
+}
+
+template <class All>
+void allgather(Call& call, const Items& own, const All& all) {
+  const Blocks blocks = all.blocks(call, call.comm().peer_count());
+  allgather_blocks(call, in_place(call, own.base) ? blocks[call.comm().rank()] : own.buffer(call), blocks);
+}
+
+void alltoall_blocks(Call& call, const Blocks& out, const Blocks& in, algorithm::Lengths lengths) {
+  if (call.comm().inter()) return algorithm::inter::alltoall(call, call.groups(), out, in);
+  algorithm::alltoall(call, call.shape().all(), out, in, lengths);
+}
+
+template <class All>
+void alltoall(Call& call, const All& out, const All& in) {
+  const int peers = call.comm().peer_count();
+  const Blocks blocks = in.blocks(call, peers);
+  if (in_place(call, out.base)) return algorithm::alltoall_in_place(call, call.shape().all(), blocks, All::kLengths);
+  alltoall_blocks(call, out.blocks(call, peers), blocks, All::kLengths);
+}
+
+template <class All>
+void neighbour_allgather(Call& call, const Items& own, const All& all) {
+  const Topology& topology = topology_of(call);
+  const Buffer buffer = topology.destinations.empty() ? Buffer{} : own.buffer(call);
+  const Blocks blocks = topology.sources.empty() ? Blocks{} : all.blocks(call, count_of(topology.sources));
+  exchange_with_neighbours(
+      call, topology, [&](int /*index*/) { return buffer; }, blocks);
+}
+
+template <class All>
+void neighbour_alltoall(Call& call, const All& out, const All& in) {
+  const Topology& topology = topology_of(call);
+  const Blocks leaving = topology.destinations.empty() ? Blocks{} : out.blocks(call, count_of(topology.destinations));
+  const Blocks arriving = topology.sources.empty() ? Blocks{} : in.blocks(call, count_of(topology.sources));
+  exchange_with_neighbours(
+      call, topology, [&](int index) { return leaving[index]; }, arriving);
+}
+
+template void gather(Call&, const Items&, const Items&, int);
+template void gather(Call&, const Items&, const VaryingItems&, int);
+template void scatter(Call&, const Items&, const Items&, int);
+template void scatter(Call&, const VaryingItems&, const Items&, int);
+template void allgather(Call&, const Items&, const Items&);
+template void allgather(Call&, const Items&, const VaryingItems&);
+template void alltoall(Call&, const Items&, const Items&);
+template void alltoall(Call&, const VaryingItems&, const VaryingItems&);
+template void alltoall(Call&, const TypedItems&, const TypedItems&);
+template void neighbour_allgather(Call&, const Items&, const Items&);
+template void neighbour_allgather(Call&, const Items&, const VaryingItems&);
+template void neighbour_alltoall(Call&, const Items&, const Items&);
+template void neighbour_alltoall(Call&, const VaryingItems&, const VaryingItems&);
+template void neighbour_alltoall(Call&, const TypedItems&, const TypedItems&);
+
+}  // namespace belay::mpi::coll::describe
