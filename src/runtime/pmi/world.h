@@ -26,7 +26,6 @@ struct WorldPlan {
   Library library;
   std::vector<std::string> environment;  // the job's, as NAME=VALUE, without Belay's preload and stand-ins
   std::string helpers;                   // the folder libexec/belay
-  bool between_hosts_only = false;       // ranks of one host use the built-in transport
 };
 
 class World {

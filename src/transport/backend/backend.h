@@ -36,10 +36,6 @@ class Backend : public Transport {
 
   // For lost_descriptor(), why_lost(), revoke() and forget().
   virtual guest::Guest& guest() = 0;
-
-  // Whether a frame to `peer` is still waiting in the library, for a connection or for room. It leaves only during a
-  // later poll(), so a call that promises delivery polls until this is false.
-  virtual bool holds_frames(int peer) const = 0;
 };
 
 // Loads the library and initialises it, which waits for every rank of the job. Throws a Failure that names the cause.

@@ -1,0 +1,11 @@
+belay_library(pmi USES belay_base belay_control)
+target_compile_definitions(belay_pmi PRIVATE BELAY_MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
+
+pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
+belay_program(belay-pmix FOLDERS pmix DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
+belay_program(belay-sweep FOLDERS sweep DESTINATION libexec/belay USES belay_pmi)
+
+# What a World starts at run time.
+add_custom_target(backend_helpers DEPENDS belay-guest belay-pmix belay-sweep)
+
+belay_unit_tests(pmi USES belay_pmi)

@@ -1,0 +1,25 @@
+// A child process that serves a World.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace belay::runtime::pmi {
+
+// It has a session of its own and all signals blocked, since what a terminal or a batch system sends to a whole job is
+// not meant for it. It is killed and reaped with this object; without one, it must see for itself that it should end.
+class Helper {
+ public:
+  // `input` and `output` become its standard input and output; -1 is /dev/null.
+  Helper(const std::vector<std::string>& command, const std::vector<std::string>& environment, int input, int output);
+  ~Helper();
+  Helper(const Helper&) = delete;
+  Helper& operator=(const Helper&) = delete;
+
+ private:
+  pid_t pid_ = 0;
+};
+
+}  // namespace belay::runtime::pmi

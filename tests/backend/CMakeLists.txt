@@ -1,0 +1,5 @@
+belay_test_program(backend_worlds SOURCES worlds.cpp traffic.cpp USES belay_backend belay_pmi)
+belay_test_program(syscall_sites SOURCES syscall_sites.cpp USES belay_guest)
+if(BELAY_TESTS)
+  add_dependencies(backend_worlds backend_helpers)
+endif()
