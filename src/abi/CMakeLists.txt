@@ -4,7 +4,10 @@ set(gen "${BELAY_GENERATED}/abi")
 set(outputs "${BELAY_INCLUDE}/mpi.h" "${BELAY_GENERATED}/mpi/api.h" "${gen}/entries.h" "${gen}/families.h"
             "${gen}/unwritten_cold.cpp")
 set_source_files_properties("${gen}/unwritten_cold.cpp" PROPERTIES COMPILE_OPTIONS "-O0;-g0;-w")
-foreach(stem entries standard)
+foreach(abi standard mpich openmpi)
+  list(APPEND outputs "${gen}/${abi}_dialect.cpp")
+endforeach()
+foreach(stem entries standard mpich openmpi)
   set(${stem}_sources "${gen}/${stem}_hot.cpp" "${gen}/${stem}_cold.cpp")
   list(APPEND outputs ${${stem}_sources})
   set_source_files_properties("${gen}/${stem}_hot.cpp" PROPERTIES COMPILE_OPTIONS -fno-plt)
@@ -45,12 +48,43 @@ function(belay_binding_library name)
   endif()
   # The core keeps pointers to the invokers, so dlclose must leave the library in place.
   target_link_options(${name} PRIVATE -Wl,--as-needed -Wl,-z,nodelete)
-  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}" INSTALL_RPATH "$ORIGIN")
+  # The loader takes $ORIGIN from the path that it opened, which may be a link in lib/belay.
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}" INSTALL_RPATH "$ORIGIN;$ORIGIN/.."
+                                           BUILD_WITH_INSTALL_RPATH ON)
   install(TARGETS ${name} LIBRARY DESTINATION lib)
 endfunction()
 
 belay_binding_library(mpi_abi SOURCES ${standard_sources})
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
+
+# What all dialects share is compiled once.
+add_library(belay_binding OBJECT binding/adapters.cpp binding/arguments.cpp binding/dialect.cpp)
+add_library(belay_skin OBJECT skin/missing_symbols.cpp skin/skin.cpp)
+foreach(part belay_binding belay_skin)
+  target_compile_options(${part} PRIVATE ${no_runtime})
+  target_link_libraries(${part} PUBLIC belay_mpi_headers)
+endforeach()
+
+# One library stands in for all of a vendor's. The finder knows it by the links in lib/belay.
+file(MAKE_DIRECTORY "${BELAY_LIB}/belay")
+function(belay_stand_in abi)
+  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} "${gen}/${abi}_dialect.cpp"
+                        USES belay_binding belay_skin)
+  add_dependencies(belay-${abi} belay-finder)
+  foreach(soname IN LISTS ARGN)
+    file(CREATE_LINK "../libbelay-${abi}.so" "${BELAY_LIB}/belay/lib${soname}" SYMBOLIC)
+    install(FILES "${BELAY_LIB}/belay/lib${soname}" DESTINATION lib/belay)
+  endforeach()
+endfunction()
+
+belay_stand_in(mpich mpi.so.12 mpifort.so.12 mpicxx.so.12 mpich.so.12 mpichfort.so.12 mpichcxx.so.12 mpi_gnu.so.12
+               mpi_gnu_91.so.12 mpi_gnu_103.so.12 mpi_gnu_123.so.12 mpifort_gnu.so.12 mpifort_gnu_91.so.12
+               mpifort_gnu_103.so.12 mpifort_gnu_123.so.12)
+belay_stand_in(openmpi mpi.so.40 mpi_cxx.so.40 mpi_mpifh.so.40 mpi_usempi_ignore_tkr.so.40 mpi_usempif08.so.40
+               open-pal.so.40 open-pal.so.80 open-rte.so.40)
+# Programs that another MPI's wrapper linked to the standard ABI have its folder in their DT_RPATH.
+file(CREATE_LINK ../libmpi_abi.so.1 "${BELAY_LIB}/belay/libmpi_abi.so.1" SYMBOLIC)
+install(FILES "${BELAY_LIB}/belay/libmpi_abi.so.1" DESTINATION lib/belay)
 
 # The finder runs inside the dynamic loader, where there is no libc.
 add_library(belay-finder MODULE loader/finder.cpp)

@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "abi/entries.h"
+#include "abi/entries/extensions.h"
 #include "mpi/api.h"
 #include "mpi/core/entry.h"
 

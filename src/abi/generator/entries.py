@@ -32,7 +32,7 @@ def export(names: list[str], result: str, parameters: str, body: str) -> str:
 
 
 def export_c(name: str, result: str, parameters: str, body: str) -> str:
-    return export([f"PMPI_{name}", f"MPI_{name}"], result, parameters, body)
+    return export([f"P{name}", name], result, parameters, body)
 
 
 def signature(function: Function) -> str:
@@ -54,7 +54,10 @@ def entries_h() -> str:
 #include "base/export.h"
 #include "mpi/core/callback.h"
 
-{declarations}"""
+{declarations}
+// Raises MPI_ERR_UNSUPPORTED_OPERATION for another MPI's extension. Returns the code.
+BELAY_EXPORT int belay_unsupported_extension(const char* call);
+"""
 
 
 def subject(function: Function) -> str:
@@ -77,7 +80,7 @@ def core_argument(parameter: Parameter) -> str:
 
 
 def entry(function: Function) -> str:
-    name = f'"MPI_{function.name}"'
+    name = f'"{function.c_name}"'
     allowed = "always" if function.is_tool or "anytime" in function.flags else "when_initialised"
     gate = f"const {'Entry' if 'hot' in function.flags else 'ColdEntry'} entry({name}, Allowed::{allowed}); "
     call = f"api::{function.core_name}({', '.join(map(core_argument, function.parameters))})"
@@ -103,13 +106,13 @@ def standard_binding(function: Function) -> str:
         for parameter in function.parameters
     ]
     body = f"return belay_MPI_{function.name}({', '.join(arguments)});"
-    return export_c(function.name, function.c_result, function.c_parameters(), body)
+    return export_c(function.c_name, function.c_result, function.c_parameters(), body)
 
 
 def standard_casts() -> str:
     return "".join(
-        export_c(f"{handle_prefix(handle)}_toint", "int", f"{c_type(handle)} handle", "return number_of(handle);")
-        + export_c(f"{handle_prefix(handle)}_fromint", c_type(handle), "int number", f"return handle_of<{c_type(handle)}>(number);")
+        export_c(f"MPI_{handle_prefix(handle)}_toint", "int", f"{c_type(handle)} handle", "return number_of(handle);")
+        + export_c(f"MPI_{handle_prefix(handle)}_fromint", c_type(handle), "int number", f"return handle_of<{c_type(handle)}>(number);")
         for handle in HANDLES
     )
 
@@ -117,7 +120,7 @@ def standard_casts() -> str:
 def unwritten() -> str:
     body = "".join(
         f'[[gnu::weak]] {headers.core_declaration(row)} {{ mpi::error(MPI_ERR_UNSUPPORTED_OPERATION, "not written yet"); }}\n'
-        for row in headers.core_functions()
+        for row in headers.core_functions() if "extension" not in row.flags
     )
     return f'#include "abi/entries/support.h"\nnamespace belay::mpi::api {{\n{body}}}\n'
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import entries
 import headers
+import skins
+import tables
 
 
 def write_if_changed(path: Path, text: str) -> None:
@@ -20,8 +22,9 @@ def main(include: Path, generated: Path) -> None:
     files = {
         include / "mpi.h": headers.mpi_h(),
         generated / "mpi/api.h": headers.api_h(),
-        **{generated / name: text for name, text in entries.files().items()},
     }
+    for module in (entries, tables, skins):
+        files.update({generated / name: text for name, text in module.files().items()})
     for path, text in files.items():
         write_if_changed(path, text)
 

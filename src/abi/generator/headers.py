@@ -79,7 +79,7 @@ def core_declaration(row: Function) -> str:
 
 
 def api_h() -> str:
-    declarations = "\n".join(f"{core_declaration(row)};" for row in core_functions())
+    declarations = "\n".join(f"{core_declaration(row)};" for row in core_functions() if "extension" not in row.flags)
     return f"""\
 // What the core implements: one function for all the forms of each MPI call. Generated from src/abi/table.
 #pragma once

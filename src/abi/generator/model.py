@@ -56,6 +56,11 @@ class Constant:
     def is_standard(self) -> bool:
         return not self.standard.endswith("*")
 
+    def values(self, abi: str) -> list[str]:
+        """Its values in an ABI: none, one, or C's and then Fortran's."""
+        column = {"standard": self.standard.rstrip("*"), "mpich": self.mpich, "openmpi": self.openmpi}[abi]
+        return [] if column == "-" else column.split(":")
+
 
 def read_constants() -> dict[str, list[Constant]]:
     families: dict[str, list[Constant]] = {}
@@ -155,6 +160,10 @@ class Function:
         return self.name.startswith("T_")
 
     @property
+    def c_name(self) -> str:
+        return f"MPIX_{self.name}" if "extension" in self.flags else f"MPI_{self.name}"
+
+    @property
     def c_result(self) -> str:
         return c_type(self.result or "int")
 
@@ -194,7 +203,7 @@ def parse_function(row: str) -> Function:
 
 ROWS = {function.name: function for function in map(parse_function, rows("functions.txt"))}
 FUNCTIONS = [form for function in ROWS.values() for form in function.forms()]
-PUBLIC_FUNCTIONS = [function for function in FUNCTIONS if "internal" not in function.flags]
+PUBLIC_FUNCTIONS = [function for function in FUNCTIONS if not function.flags & {"internal", "extension"}]
 
 
 def handle_prefix(handle: str) -> str:
@@ -204,3 +213,8 @@ def handle_prefix(handle: str) -> str:
 
 def null_of(handle: str) -> Constant:
     return FAMILIES[handle][0]
+
+
+def signed(value: str) -> int:
+    """A table's number as a 32-bit int holds it."""
+    return (int(value, 0) + 2**31) % 2**32 - 2**31

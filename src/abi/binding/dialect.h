@@ -1,0 +1,101 @@
+// A dialect is an ABI's numbers: of its handles where they are integers, its constants, and its status layout.
+//
+// Each library of bindings links one dialect, whose tables the build generates from constants.txt. Code that needs no
+// more than this header, as the Fortran bindings do, is therefore compiled once for all ABIs.
+#pragma once
+
+#include <mpi.h>
+
+#include <climits>
+#include <cstdint>
+
+#include "abi/binding/numbers.h"
+#include "abi/families.h"
+
+#pragma GCC visibility push(hidden)
+namespace belay::abi {
+
+struct ValuePair {
+  int standard;
+  int foreign;
+};
+struct FamilyTable {
+  const ValuePair* first;
+  const ValuePair* last;
+  const ValuePair* begin() const { return first; }
+  const ValuePair* end() const { return last; }
+};
+
+struct HandleSlot {
+  int foreign;
+  std::int16_t standard;
+  std::int16_t kind;
+};
+inline constexpr int kHandleSlotBits = 10;
+inline constexpr int kPredefinedHandles = 0x300;
+
+struct Dialect {
+  Limits limits;
+  std::uint32_t hash_factor;  // one under which no two predefined handles share a slot
+  HandleSlot slots[1 << kHandleSlotBits];
+  int handles[kPredefinedHandles];  // by standard value
+  const FamilyTable* families;
+};
+extern const Dialect kDialect;
+
+// --- Handles. The user's have the same number in every dialect. An invalid one becomes null, which the core rejects.
+
+inline void* load_handle(HandleKind kind, int foreign) {
+  const std::uint32_t key = static_cast<std::uint32_t>(foreign) + (static_cast<std::uint32_t>(kind) << 16);
+  const HandleSlot& slot = kDialect.slots[key * kDialect.hash_factor >> (32 - kHandleSlotBits)];
+  if (slot.foreign == foreign && slot.kind == static_cast<int>(kind)) return handle_of(slot.standard);
+  return foreign >= kFirstUserHandle ? handle_of(foreign) : nullptr;
+}
+
+inline int foreign_number(const void* standard) {
+  const int number = number_of(standard);
+  return number >= 0 && number < kPredefinedHandles ? kDialect.handles[number] : number;
+}
+
+inline void store_handle(const void* standard, int& foreign) { foreign = foreign_number(standard); }
+
+// --- Constants. What is none passes unchanged, unless it would then be taken for one.
+
+int lookup_standard(Family family, int foreign);
+int lookup_foreign(Family family, int standard);
+
+inline bool is_plain(Family family, int value) {
+  return family == Family::error ? value == MPI_SUCCESS : (family == Family::rank || family == Family::tag) && value >= 0;
+}
+inline int standard_value(Family family, int foreign) {
+  return is_plain(family, foreign) ? foreign : lookup_standard(family, foreign);
+}
+inline int foreign_value(Family family, int standard) {
+  return is_plain(family, standard) ? standard : lookup_foreign(family, standard);
+}
+inline int foreign_error(int standard) { return foreign_value(Family::error, standard); }
+
+MPI_Offset standard_displacement(MPI_Offset foreign);
+extern const MPI_Offset kDisplacementCurrent;
+
+// --- Statuses, which are arrays of ints in C and Fortran alike.
+
+// In a field that the core has not written.
+inline constexpr int kUnset = INT_MIN;
+
+struct Transfer {
+  std::uint64_t bytes;
+  bool cancelled;
+};
+// The private part of the status. Each dialect defines these two.
+Transfer load_transfer(const int* status);
+void store_transfer(Transfer transfer, int* status);
+
+MPI_Status load_status(const int* foreign);
+// Leaves alone the fields that are kUnset.
+void store_status(const MPI_Status& standard, int* foreign);
+// MPI_Status_c2f and its kin. Returns the dialect's error code.
+int copy_status(const int* from, int* to);
+
+}  // namespace belay::abi
+#pragma GCC visibility pop

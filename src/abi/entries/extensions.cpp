@@ -1,0 +1,43 @@
+#include "abi/entries/support.h"
+
+namespace belay::mpi {
+namespace api {
+
+void Comm_failure_ack(MPI_Comm comm) {
+  int size = 0;
+  Comm_size(comm, &size);  // checks the handle
+}
+
+void Comm_ack_failed(MPI_Comm comm, int, int* num_acked) {
+  Comm_failure_ack(comm);
+  required(num_acked, "num_acked") = 0;
+}
+
+void Comm_get_failed(MPI_Comm comm, MPI_Group* failed) {
+  Comm_failure_ack(comm);
+  required(failed, "failed") = MPI_GROUP_EMPTY;
+}
+
+void Comm_is_revoked(MPI_Comm comm, int* flag) {
+  Comm_failure_ack(comm);
+  required(flag, "flag") = 0;
+}
+
+void Comm_agree(MPI_Comm comm, int* flag) { Allreduce(MPI_IN_PLACE, flag, 1, MPI_INT, MPI_BAND, comm); }
+
+void Comm_iagree(MPI_Comm comm, int* flag, MPI_Request* request) {
+  Iallreduce(MPI_IN_PLACE, flag, 1, MPI_INT, MPI_BAND, comm, request);
+}
+
+void Comm_revoke(MPI_Comm) {
+  error(MPI_ERR_UNSUPPORTED_OPERATION, "Belay cannot revoke a communicator; it recovers lost ranks by itself (see --recovery)");
+}
+
+}  // namespace api
+
+BELAY_EXPORT int belay_unsupported_extension(const char* call) {
+  const Error refusal(MPI_ERR_UNSUPPORTED_OPERATION, "this call is another MPI library's extension, which Belay lacks");
+  return raise(call, 0, capture(refusal));
+}
+
+}  // namespace belay::mpi

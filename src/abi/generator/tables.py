@@ -1,0 +1,81 @@
+"""Each ABI's numbers, as the tables that binding/dialect.h declares."""
+
+from __future__ import annotations
+
+from itertools import count
+
+from model import FAMILIES, HANDLES, INT_FAMILIES, Constant, signed
+
+ABIS = ("standard", "mpich", "openmpi")
+SLOT_BITS = 10
+PREDEFINED_HANDLES = 0x300
+
+
+def standard_number(constant: Constant) -> int:
+    return signed(constant.values("standard")[0])
+
+
+def handles_of(abi: str) -> list[tuple[int, Constant]]:
+    """The predefined handles that the ABI has, each with the index of its kind."""
+    return [(kind, member) for kind, handle in enumerate(HANDLES) for member in FAMILIES[handle] if member.values(abi)]
+
+
+def handle_tables(abi: str) -> str:
+    handles = [(kind, signed(member.values(abi)[-1]), standard_number(member)) for kind, member in handles_of(abi)]
+    for attempt in count(1):
+        factor = attempt * 0x9E3779B1 % 2**32 | 1
+        slots = {(number + (kind << 16)) * factor % 2**32 >> (32 - SLOT_BITS): (number, standard, kind)
+                 for kind, number, standard in handles}
+        if len(slots) == len(handles):
+            break
+    slot_list = ", ".join("{%d, %d, %d}" % slots.get(slot, (0, 0, -1)) for slot in range(1 << SLOT_BITS))
+    numbers = {standard: number for _, number, standard in handles}
+    number_list = ", ".join(str(numbers.get(standard, -1)) for standard in range(PREDEFINED_HANDLES))
+    return f"{factor}u,\n  {{{slot_list}}},\n  {{{number_list}}}"
+
+
+def family_pairs(abi: str, family: str) -> list[tuple[int, int]]:
+    members = FAMILIES[family]
+    pairs = [(standard_number(member), signed(value)) for member in members for value in member.values(abi)]
+    if family == "error":  # last, so that they serve only in the direction of the program
+        other = next(signed(member.values(abi)[0]) for member in members if member.name == "ERR_OTHER")
+        pairs += [(standard_number(member), other) for member in members if not member.values(abi)]
+    return pairs
+
+
+def dialect(abi: str) -> str:
+    pairs: list[tuple[int, int]] = []
+    families = []
+    for family in INT_FAMILIES:
+        start = len(pairs)
+        pairs += family_pairs(abi, family)
+        families.append(f"{{kPairs + {start}, kPairs + {len(pairs)}}}")
+    return f"""\
+// Generated from src/abi/table.
+#include "abi/binding/dialect.h"
+
+namespace belay::abi {{
+
+static constexpr ValuePair kPairs[] = {{{", ".join("{%d, %d}" % pair for pair in pairs)}}};
+static constexpr FamilyTable kFamilies[] = {{{", ".join(families)}}};
+static_assert(kHandleSlotBits == {SLOT_BITS} && kPredefinedHandles == {PREDEFINED_HANDLES});
+
+constinit const Dialect kDialect = {{
+  {{{", ".join(member.values(abi)[0] for member in FAMILIES["int"])}}},
+  {handle_tables(abi)},
+  kFamilies}};
+const MPI_Offset kDisplacementCurrent = {FAMILIES["displacement"][0].values(abi)[0]};
+
+}}  // namespace belay::abi
+"""
+
+
+def openmpi_objects() -> str:
+    symbols = {standard_number(member): member.values("openmpi")[0] for _, member in handles_of("openmpi")}
+    objects = "".join(f"BELAY_VARIABLE(PredefinedObject, {symbol}, {symbol}) = {{{number}}};\n" for number, symbol in symbols.items())
+    addresses = ", ".join(f"&{symbols[number]}" if number in symbols else "nullptr" for number in range(PREDEFINED_HANDLES))
+    return f"{objects}const Handle kPredefinedObjects[kPredefinedHandles] = {{{addresses}}};\n"
+
+
+def files() -> dict[str, str]:
+    return {f"abi/{abi}_dialect.cpp": dialect(abi) for abi in ABIS}

@@ -1,0 +1,42 @@
+// What Open MPI's C library exports besides the functions and handles of the tables.
+#include <cstring>
+
+#include "abi/openmpi/c_abi.h"
+
+namespace belay::abi {
+
+// After the three public fields, a status has the cancelled flag and a size_t byte count. Fortran's is not aligned.
+Transfer load_transfer(const int* status) {
+  Transfer transfer = {0, status[3] != 0};
+  std::memcpy(&transfer.bytes, status + 4, sizeof transfer.bytes);
+  return transfer;
+}
+
+void store_transfer(Transfer transfer, int* status) {
+  status[3] = transfer.cancelled;
+  std::memcpy(status + 4, &transfer.bytes, sizeof transfer.bytes);
+}
+
+// Pairs of complex numbers, which no MPI standard has. A program may name them; using one is MPI_ERR_TYPE.
+BELAY_VARIABLE(PredefinedObject, complex_pair, ompi_mpi_2cplex) = {};
+BELAY_VARIABLE(PredefinedObject, double_complex_pair, ompi_mpi_2dblcplex) = {};
+
+BELAY_EXPORT int OMPI_C_MPI_DUP_FN(Handle, int, void*, void* in, void* out, int* flag) { return duplicate_attribute(in, out, flag); }
+BELAY_EXPORT int OMPI_C_MPI_NULL_COPY_FN(Handle, int, void*, void*, void*, int* flag) {
+  *flag = 0;
+  return MPI_SUCCESS;
+}
+BELAY_EXPORT int OMPI_C_MPI_NULL_DELETE_FN(Handle, int, void*, void*) { return MPI_SUCCESS; }
+
+#define BELAY_ATTRIBUTE_FUNCTIONS(KIND)                                   \
+  BELAY_ALIAS(OMPI_C_MPI_##KIND##_DUP_FN, OMPI_C_MPI_DUP_FN);             \
+  BELAY_ALIAS(OMPI_C_MPI_##KIND##_NULL_COPY_FN, OMPI_C_MPI_NULL_COPY_FN); \
+  BELAY_ALIAS(OMPI_C_MPI_##KIND##_NULL_DELETE_FN, OMPI_C_MPI_NULL_DELETE_FN)
+BELAY_ATTRIBUTE_FUNCTIONS(COMM);
+BELAY_ATTRIBUTE_FUNCTIONS(TYPE);
+BELAY_ATTRIBUTE_FUNCTIONS(WIN);
+
+BELAY_EXPORT int MPIX_Query_cuda_support() { return 0; }
+BELAY_ALIAS(MPIX_Query_rocm_support, MPIX_Query_cuda_support);
+
+}  // namespace belay::abi
