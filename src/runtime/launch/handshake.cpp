@@ -1,8 +1,13 @@
 #include "runtime/launch/handshake.h"
 
+#include <fcntl.h>
 #include <sodium.h>
+#include <unistd.h>
+
+#include <cerrno>
 
 #include "base/error.h"
+#include "base/fd.h"
 
 namespace belay::launch {
 namespace {
@@ -32,6 +37,21 @@ bool same_tag(std::string_view got, std::string_view wanted) {
 }  // namespace
 
 std::string random_token() { return to_hex(random_bytes(crypto_auth_KEYBYTES)); }
+
+std::string file_digest(const std::string& path) {
+  start_sodium();
+  const Fd file = Fd::open(path, O_RDONLY);
+  std::string digest(crypto_generichash_BYTES, '\0');
+  crypto_generichash_state state;
+  crypto_generichash_init(&state, nullptr, 0, digest.size());
+  unsigned char block[1 << 16];
+  while (const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), block, sizeof block))) {
+    if (got < 0) fail_errno("cannot read {}", path);
+    crypto_generichash_update(&state, block, got);
+  }
+  crypto_generichash_final(&state, raw(digest), digest.size());
+  return to_hex(digest);
+}
 
 std::string to_hex(std::string_view bytes) {
   std::string text(2 * bytes.size(), '\0');

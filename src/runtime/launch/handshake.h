@@ -18,6 +18,9 @@ namespace belay::launch {
 // 256 random bits, in hexadecimal.
 std::string random_token();
 
+// A hash of a file's content, in hexadecimal.
+std::string file_digest(const std::string& path);
+
 std::string to_hex(std::string_view bytes);
 std::string from_hex(std::string_view text);
 

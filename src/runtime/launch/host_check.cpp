@@ -107,8 +107,11 @@ std::string mark_folder(const std::string& folder) {
   return token;
 }
 
+void refresh_folder(const std::string& folder) {
+  for (const std::string& path : {parent_path(folder), folder}) Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).reset();
+}
+
 void check_folder(const std::string& folder, const std::string& token) {
-  // NFS may remember for a moment that a name did not exist. Opening the folders above it makes the client ask again.
   constexpr int kAttempts = 10;
   for (int attempt = 1;; ++attempt) {
     const Fd mark(open(mark_path(folder).c_str(), O_RDONLY | O_CLOEXEC));
@@ -119,7 +122,7 @@ void check_folder(const std::string& folder, const std::string& token) {
           "that all hosts share",
           folder);
     }
-    for (const std::string& path : {parent_path(folder), folder}) Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC)).reset();
+    refresh_folder(folder);
     usleep(attempt * 20'000);
   }
   if (access(folder.c_str(), W_OK) != 0) {

@@ -22,6 +22,9 @@ void check_libraries(const std::string& path, const std::string& directory,
 // The coordinator leaves a mark in the job's folder, which must exist, and sends the daemons the returned token.
 std::string mark_folder(const std::string& folder);
 
+// NFS remembers for a while that a name did not exist. This makes it ask again about the folder and the names in it.
+void refresh_folder(const std::string& folder);
+
 // That this host sees the marked folder and may write to it.
 void check_folder(const std::string& folder, const std::string& token);
 

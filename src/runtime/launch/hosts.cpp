@@ -242,8 +242,7 @@ int usable_cores() {
 }  // namespace
 
 std::vector<Host> parse_hostfile(std::string_view text, std::string_view source) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   if (text.find('\0') != text.npos) fail("{} is not plain text; save it as UTF-8 or ASCII", source);
   std::vector<Host> mentions;
   for (int number = 1; !text.empty(); ++number) {

@@ -27,7 +27,7 @@ std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-// Runs between fork and exec in a process that may have had threads: it makes system calls only.
+// Runs between fork and exec in a process that may have had threads: up to the body it makes system calls only.
 [[noreturn]] void become(const Command& command, char** words, char** environment, pid_t parent) {
   setsid();
   if (!command.outlives_us) {
@@ -45,6 +45,10 @@ std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
 
   environ = environment;
+  if (command.body) {
+    closefrom(STDERR_FILENO + 1);
+    _exit(command.body());
+  }
   execvp(words[0], words);
   const auto piece = [](const char* text) { return iovec{const_cast<char*>(text), std::strlen(text)}; };
   const iovec line[] = {piece(words[0]), piece(": "), piece(errno_text(errno)), piece("\n")};

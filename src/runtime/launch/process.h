@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,7 @@ struct Command {
   int input = -1;         // -1 for /dev/null
   int output = -1;        // for both streams; with -1, standard error stays ours
   bool outlives_us = false;
+  std::function<int()> body;  // runs in place of a program, and returns the status; only for a caller without threads
 };
 
 // A child in a session of its own, out of the terminal's reach. Destroying it kills it with its process group.

@@ -54,16 +54,6 @@ std::string find_hydra(const Plan& plan) {
   fail("--launcher hydra needs mpiexec.hydra, which is not in PATH; install MPICH, or use --launcher ssh");
 }
 
-// The last thing that a daemon said for itself.
-std::optional<std::string> daemon_complaint(const std::string& output) {
-  constexpr std::string_view kPrefix = "belay: ";
-  std::optional<std::string> complaint;
-  for (const std::string_view line : split(output, "\r\n")) {
-    if (line.starts_with(kPrefix)) complaint = last_words(line.substr(kPrefix.size()));
-  }
-  return complaint;
-}
-
 }  // namespace
 
 Engine choose_engine(const Method& method, const Tree& tree) {
@@ -145,7 +135,7 @@ GroupStart start_by_hydra(const Plan& plan) {
 
 Diagnosis diagnose(Engine engine, const Plan& plan, const std::string& host, std::optional<int> status,
                    const std::string& output) {
-  if (std::optional<std::string> complaint = daemon_complaint(output)) return {true, std::move(*complaint), ""};
+  if (std::optional<std::string> complaint = last_complaint(output)) return {true, std::move(*complaint), ""};
   const std::string said = last_words(output);
   if (status.value_or(0) != 0 && output.find(plan.belay) != std::string::npos) {
     return {true, said, fmt::format("install Belay as {} on every host, or on a shared file system", plan.belay)};

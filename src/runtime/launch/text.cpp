@@ -17,6 +17,11 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
   return pieces;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
+
 std::string lower_case(std::string_view text) {
   std::string lower(text);
   for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
@@ -32,7 +37,7 @@ std::optional<int> whole_number(std::string_view text) {
 
 std::string last_words(std::string_view output) {
   constexpr std::size_t kLines = 3;
-  constexpr std::size_t kLineLength = 400;
+  constexpr std::size_t kLineLength = 1000;
   const std::vector<std::string_view> lines = split(output, "\r\n");
   std::string words;
   for (std::size_t i = lines.size() - std::min(lines.size(), kLines); i < lines.size(); ++i) {
@@ -43,6 +48,15 @@ std::string last_words(std::string_view output) {
       words.begin(), words.end(), [](unsigned char c) { return std::iscntrl(c); }, ' ');
   while (words.ends_with('.') || words.ends_with(' ')) words.pop_back();
   return words;
+}
+
+std::optional<std::string> last_complaint(std::string_view output) {
+  constexpr std::string_view kPrefix = "belay: ";
+  std::optional<std::string> complaint;
+  for (const std::string_view line : split(output, "\r\n")) {
+    if (line.starts_with(kPrefix)) complaint = last_words(line.substr(kPrefix.size()));
+  }
+  return complaint;
 }
 
 std::string shell_quote(std::string_view word) {

@@ -11,6 +11,8 @@ namespace belay::launch {
 // The pieces between any of the separators, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
+std::string_view without_byte_order_mark(std::string_view text);
+
 std::string lower_case(std::string_view text);
 
 // A number that is all of `text` and not negative.
@@ -18,6 +20,9 @@ std::optional<int> whole_number(std::string_view text);
 
 // The last few lines of a program's output, as one line without control characters.
 std::string last_words(std::string_view output);
+
+// The last message of Belay's own in a program's output, without its "belay: ".
+std::optional<std::string> last_complaint(std::string_view output);
 
 // One word to sh, csh and their kin, whatever it contains.
 std::string shell_quote(std::string_view word);

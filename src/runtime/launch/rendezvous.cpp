@@ -1,0 +1,198 @@
+#include "runtime/launch/rendezvous.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include <algorithm>
+#include <csignal>
+#include <set>
+#include <variant>
+
+#include "base/error.h"
+#include "base/path.h"
+#include "control/codec.h"
+#include "runtime/launch/call.h"
+#include "runtime/launch/handshake.h"
+#include "runtime/launch/host_check.h"
+#include "runtime/launch/hosts.h"
+#include "runtime/launch/launch_name.h"
+#include "runtime/launch/listener.h"
+#include "runtime/launch/network.h"
+#include "runtime/launch/process.h"
+
+namespace belay::launch {
+namespace {
+
+constexpr std::chrono::seconds kOrderLimit(5);
+
+struct Invitation {
+  Contact contact;
+  std::vector<std::string> environment;
+  BELAY_FIELDS(contact, environment)
+};
+
+struct StartDaemon {
+  std::string ticket;
+  std::vector<int> cpus;  // of all the host's ranks, which the daemon shares out again
+  BELAY_FIELDS(ticket, cpus)
+};
+
+struct Dismissal {
+  int status = 0;
+  BELAY_FIELDS(status)
+};
+
+using Order = std::variant<StartDaemon, Dismissal>;
+
+std::string invitation_path(const Meeting& meeting) {
+  return fmt::format("{}/.belay-launch-{}", meeting.folder, name_launch(meeting.launch));
+}
+
+Seat own_seat(const Meeting& meeting) {
+  Seat seat{.rank = meeting.launch.rank,
+            .host = this_host(),
+            .arguments = meeting.arguments,
+            .directory = absolute_path(".")};
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) != 0) return seat;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &set)) seat.cpus.push_back(cpu);
+  }
+  return seat;
+}
+
+void run_on(const std::vector<int>& cpus) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  sched_setaffinity(0, sizeof set, &set);
+}
+
+// The first process holds a link to every other.
+void allow_more_descriptors(int more) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = std::min(limit.rlim_max, limit.rlim_cur + more);
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+Invitation await_invitation(const Meeting& meeting, Clock::time_point deadline) {
+  const std::string path = invitation_path(meeting);
+  for (useconds_t nap = 1000; Clock::now() < deadline; nap = std::min(2 * nap, 200'000U)) {
+    refresh_folder(meeting.folder);
+    const Fd file(open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    // Whoever writes this file decides what runs here.
+    if (struct stat owner{}; file && fstat(file.get(), &owner) == 0 && owner.st_uid == geteuid()) {
+      return control::decode<Invitation>(read_all(file.get(), path));
+    }
+    usleep(nap);
+  }
+  fail("rank {} on {} finds no word from rank 0 in {}; give --dir a folder on a file system that all hosts share",
+       meeting.launch.rank, this_host(), meeting.folder);
+}
+
+void start_daemon_here(std::optional<Process>& daemon, const StartDaemon& order) {
+  run_on(order.cpus);
+  Pipe input;
+  write_all(input.write.get(), order.ticket, "a daemon's ticket");
+  daemon.emplace(Command{.words = {own_program(), "daemon"}, .input = input.read.get(), .outlives_us = true});
+}
+
+}  // namespace
+
+Gathering::Gathering(const Meeting& meeting) : seats_(meeting.launch.size), links_(meeting.launch.size) {
+  const std::string path = invitation_path(meeting);
+  seats_[0] = own_seat(meeting);
+  allow_more_descriptors(meeting.launch.size);
+  int missing = meeting.launch.size - 1;
+  if (missing == 0) return;
+
+  Fd socket = listen_anywhere();
+  const Invitation invitation{{address_of(socket), random_token()}, own_environment()};
+  make_private_folder(meeting.folder);
+  replace_file(path, control::encode(invitation), Durable::kNo);
+
+  uv_loop_t loop;
+  uv_loop_init(&loop);
+  {
+    const Event deadline =
+        Event::after(&loop, std::chrono::milliseconds(2 * meeting.timeout_ms), [&] { uv_stop(&loop); });
+    // The launcher ends us when another process gives up, and the file should not stay.
+    const Event ended = Event::signalled(&loop, SIGTERM, [&] { uv_stop(&loop); });
+    const Listener listener(&loop, std::move(socket), invitation.contact.secret, [&](const std::string& note, Fd link) {
+      Seat seat = control::decode<Seat>(note);
+      if (seat.rank < 1 || seat.rank >= meeting.launch.size || links_[seat.rank]) return;
+      links_[seat.rank] = std::move(link);
+      seats_[seat.rank] = std::move(seat);
+      if (--missing == 0) uv_stop(&loop);
+    });
+    uv_run(&loop, UV_RUN_DEFAULT);
+  }
+  uv_run(&loop, UV_RUN_DEFAULT);
+  uv_loop_close(&loop);
+  unlink(path.c_str());
+
+  if (missing > 0) {
+    const auto absent = std::find_if(links_.begin() + 1, links_.end(), [](const Fd& link) { return !link; });
+    fail(
+        "{} of {} processes did not call rank 0 on {}, rank {} among them; start every rank with `belay launch` and "
+        "the same --dir, on a file system that all hosts share",
+        missing, meeting.launch.size, this_host(), absent - links_.begin());
+  }
+  run_on(cpus_of(seats_[0].host));
+}
+
+std::vector<int> Gathering::cpus_of(const std::string& host) const {
+  std::set<int> cpus;
+  for (const Seat& seat : seats_) {
+    if (seat.host == host) cpus.insert(seat.cpus.begin(), seat.cpus.end());
+  }
+  return {cpus.begin(), cpus.end()};
+}
+
+void Gathering::start_daemon(int rank, const std::string& ticket) {
+  const Order order = StartDaemon{ticket, cpus_of(seats_[rank].host)};
+  send_note(links_[rank], control::encode(order), Clock::now() + kOrderLimit);
+}
+
+void Gathering::dismiss(int status) {
+  for (const Fd& link : links_) {
+    try {
+      if (link) send_note(link, control::encode<Order>(Dismissal{status}), Clock::now() + kOrderLimit);
+    } catch (const Failure&) {
+      continue;  // Its host was lost, and the job went on without it.
+    }
+  }
+}
+
+int attend(const Meeting& meeting) {
+  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds(meeting.timeout_ms);
+  const Invitation invitation = await_invitation(meeting, deadline);
+  Seat seat = own_seat(meeting);
+  const std::set<std::string> common(invitation.environment.begin(), invitation.environment.end());
+  seat.environment = own_environment();
+  std::erase_if(seat.environment, [&](const std::string& entry) { return common.contains(entry); });
+  const Fd link = call(invitation.contact, control::encode(seat), deadline);
+
+  // The launcher sends these to every process. The coordinator acts on them, and must find its daemons still there.
+  for (const int number : {SIGTERM, SIGINT, SIGUSR1}) std::signal(number, SIG_IGN);
+  std::optional<Process> daemon;
+  int status = 1;
+  while (const std::optional<std::string> note = receive_note(link, Clock::time_point::max())) {
+    const Order order = control::decode<Order>(*note);
+    if (const auto* dismissal = std::get_if<Dismissal>(&order)) {
+      status = dismissal->status;
+      break;
+    }
+    start_daemon_here(daemon, std::get<StartDaemon>(order));
+  }
+  if (daemon) daemon->wait_until(Clock::now() + kOrderLimit);
+  return status;
+}
+
+}  // namespace belay::launch
