@@ -2,12 +2,14 @@
 
 set(gen "${BELAY_GENERATED}/abi")
 set(outputs "${BELAY_INCLUDE}/mpi.h" "${BELAY_GENERATED}/mpi/api.h" "${gen}/entries.h" "${gen}/families.h"
+            "${BELAY_INCLUDE}/mpif.h" "${gen}/modules.f90"
             "${gen}/unwritten_cold.cpp")
 set_source_files_properties("${gen}/unwritten_cold.cpp" PROPERTIES COMPILE_OPTIONS "-O0;-g0;-w")
 foreach(abi standard mpich openmpi)
-  list(APPEND outputs "${gen}/${abi}_dialect.cpp")
+  set(${abi}_dialect "${gen}/${abi}_dialect.cpp" "${gen}/${abi}_procedures.cpp")
+  list(APPEND outputs ${${abi}_dialect})
 endforeach()
-foreach(stem entries standard mpich openmpi)
+foreach(stem entries standard mpich openmpi fortran)
   set(${stem}_sources "${gen}/${stem}_hot.cpp" "${gen}/${stem}_cold.cpp")
   list(APPEND outputs ${${stem}_sources})
   set_source_files_properties("${gen}/${stem}_hot.cpp" PROPERTIES COMPILE_OPTIONS -fno-plt)
@@ -27,7 +29,7 @@ add_dependencies(generated belay_generate_bindings)
 add_library(belay_mpi_headers INTERFACE)
 target_include_directories(belay_mpi_headers INTERFACE "${BELAY_INCLUDE}")
 add_dependencies(belay_mpi_headers belay_generate_bindings)
-install(FILES "${BELAY_INCLUDE}/mpi.h" DESTINATION include)
+install(FILES "${BELAY_INCLUDE}/mpi.h" "${BELAY_INCLUDE}/mpif.h" DESTINATION include)
 
 # --- Parts of libbelay and of the runtime
 
@@ -58,17 +60,37 @@ belay_binding_library(mpi_abi SOURCES ${standard_sources})
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
 
 # What all dialects share is compiled once.
-add_library(belay_binding OBJECT binding/adapters.cpp binding/arguments.cpp binding/dialect.cpp)
+add_library(belay_binding OBJECT binding/adapters.cpp binding/arguments.cpp binding/dialect.cpp
+                                 fortran/arguments.cpp fortran/callbacks.cpp fortran/sections.cpp ${fortran_sources})
 add_library(belay_skin OBJECT skin/missing_symbols.cpp skin/skin.cpp)
 foreach(part belay_binding belay_skin)
   target_compile_options(${part} PRIVATE ${no_runtime})
   target_link_libraries(${part} PUBLIC belay_mpi_headers)
 endforeach()
 
+# Belay's own Fortran library. Its modules need gfortran; mpif.h does not.
+belay_binding_library(belay-fortran SOURCES standard/fortran_symbols.cpp ${standard_dialect} USES belay_binding)
+set_target_properties(belay-fortran PROPERTIES SOVERSION 1)
+find_program(BELAY_FORTRAN gfortran)
+if(BELAY_FORTRAN)
+  set(modules "${BELAY_INCLUDE}/belay_mpi_base.mod" "${BELAY_INCLUDE}/mpi.mod" "${BELAY_INCLUDE}/mpi_f08.mod")
+  add_custom_command(
+    OUTPUT "${gen}/modules.o"
+    BYPRODUCTS ${modules}
+    COMMAND "${BELAY_FORTRAN}" -c -O2 -fPIC -ffree-line-length-none "-J${BELAY_INCLUDE}" "${gen}/modules.f90" -o "${gen}/modules.o"
+    DEPENDS "${gen}/modules.f90"
+    COMMENT "Compiling the Fortran modules"
+    VERBATIM)
+  target_sources(belay-fortran PRIVATE "${gen}/modules.o")
+  install(FILES ${modules} DESTINATION include)
+else()
+  message(STATUS "No gfortran: Fortran programs can use mpif.h, but not the modules mpi and mpi_f08")
+endif()
+
 # One library stands in for all of a vendor's. The finder knows it by the links in lib/belay.
 file(MAKE_DIRECTORY "${BELAY_LIB}/belay")
 function(belay_stand_in abi)
-  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} "${gen}/${abi}_dialect.cpp"
+  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} ${${abi}_dialect}
                         USES belay_binding belay_skin)
   add_dependencies(belay-${abi} belay-finder)
   foreach(soname IN LISTS ARGN)
@@ -93,3 +115,13 @@ target_link_options(belay-finder PRIVATE -nostdlib -Wl,--as-needed -Wl,-z,defs -
 set_target_properties(belay-finder PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}")
 install(TARGETS belay-finder LIBRARY DESTINATION lib)
 add_dependencies(mpi_abi belay-finder)
+
+# --- Compiler wrappers: one program, which tells the language by the name that it was called by
+
+belay_program(mpicc FOLDERS wrapper DESTINATION bin USES belay_base)
+add_dependencies(mpicc mpi_abi belay-fortran)
+foreach(name mpicxx mpic++ mpifort mpif90 mpif77)
+  file(MAKE_DIRECTORY "${BELAY_BIN}")
+  file(CREATE_LINK mpicc "${BELAY_BIN}/${name}" SYMBOLIC)
+  install(FILES "${BELAY_BIN}/${name}" DESTINATION bin)
+endforeach()

@@ -116,6 +116,13 @@ class Cells {
   Scratch<typename Codec::Standard, 64> values_;
 };
 
+// A buffer for a string result, of at least two bytes, starts out with a text that is no UTF-8.
+inline void mark_unwritten(char* text) {
+  text[0] = '\xff';
+  text[1] = '\0';
+}
+inline bool is_unwritten(const char* text) { return text[0] == '\xff' && text[1] == '\0'; }
+
 // The lengths of a collective's arrays. They are 0 for an invalid communicator, which the call itself then reports.
 int peers(void* comm);
 int in_neighbors(void* comm);

@@ -53,13 +53,24 @@ MPI_Offset standard_displacement(MPI_Offset foreign) {
   return foreign == MPI_DISPLACEMENT_CURRENT ? kNoSuchValue : foreign;
 }
 
+Transfer transfer_of(const MPI_Status& status) {
+  const int* fields = status.MPI_internal;
+  const std::uint64_t bytes = static_cast<std::uint64_t>(fields[kBytesHigh]) << 32 | static_cast<std::uint32_t>(fields[kBytesLow]);
+  return {fields[kBytesHigh] == kUnset ? 0 : bytes, fields[kCancelled] != kUnset && fields[kCancelled]};
+}
+
+void set_transfer(Transfer transfer, MPI_Status& status) {
+  status.MPI_internal[kBytesLow] = static_cast<int>(transfer.bytes);
+  status.MPI_internal[kBytesHigh] = static_cast<int>(transfer.bytes >> 32);
+  status.MPI_internal[kCancelled] = transfer.cancelled;
+}
+
 MPI_Status load_status(const int* foreign) {
   const Limits& layout = kDialect.limits;
-  const Transfer transfer = load_transfer(foreign);
-  return {standard_value(Family::rank, foreign[layout.f_source]),
-          standard_value(Family::tag, foreign[layout.f_tag]),
-          standard_value(Family::error, foreign[layout.f_error]),
-          {static_cast<int>(transfer.bytes), static_cast<int>(transfer.bytes >> 32), transfer.cancelled}};
+  MPI_Status status = {standard_value(Family::rank, foreign[layout.f_source]), standard_value(Family::tag, foreign[layout.f_tag]),
+                       standard_value(Family::error, foreign[layout.f_error])};
+  set_transfer(load_transfer(foreign), status);
+  return status;
 }
 
 void store_status(const MPI_Status& standard, int* foreign) {
@@ -67,11 +78,8 @@ void store_status(const MPI_Status& standard, int* foreign) {
   if (standard.MPI_SOURCE != kUnset) foreign[layout.f_source] = foreign_value(Family::rank, standard.MPI_SOURCE);
   if (standard.MPI_TAG != kUnset) foreign[layout.f_tag] = foreign_value(Family::tag, standard.MPI_TAG);
   if (standard.MPI_ERROR != kUnset) foreign[layout.f_error] = foreign_error(standard.MPI_ERROR);
-  const int* fields = standard.MPI_internal;
-  if (fields[kBytesHigh] == kUnset && fields[kCancelled] == kUnset) return;
-  const std::uint64_t bytes =
-      static_cast<std::uint64_t>(fields[kBytesHigh]) << 32 | static_cast<std::uint32_t>(fields[kBytesLow]);
-  store_transfer({fields[kBytesHigh] == kUnset ? 0 : bytes, fields[kCancelled] != kUnset && fields[kCancelled]}, foreign);
+  if (standard.MPI_internal[kBytesHigh] != kUnset || standard.MPI_internal[kCancelled] != kUnset)
+    store_transfer(transfer_of(standard), foreign);
 }
 
 int copy_status(const int* from, int* to) {

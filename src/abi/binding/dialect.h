@@ -87,13 +87,25 @@ struct Transfer {
   std::uint64_t bytes;
   bool cancelled;
 };
-// The private part of the status. Each dialect defines these two.
+// The private part of a standard status.
+Transfer transfer_of(const MPI_Status& status);
+void set_transfer(Transfer transfer, MPI_Status& status);
+// That of a foreign one. Each dialect defines these two.
 Transfer load_transfer(const int* status);
 void store_transfer(Transfer transfer, int* status);
 
 MPI_Status load_status(const int* foreign);
 // Leaves alone the fields that are kUnset.
 void store_status(const MPI_Status& standard, int* foreign);
+// Lets a user's function fill in a status.
+template <class Fill>
+int with_foreign_status(MPI_Status& status, const Fill& fill) {
+  alignas(MPI_Count) int foreign[MPI_F_STATUS_SIZE] = {};
+  store_status(status, foreign);
+  const int code = fill(foreign);
+  status = load_status(foreign);
+  return code;
+}
 // MPI_Status_c2f and its kin. Returns the dialect's error code.
 int copy_status(const int* from, int* to);
 

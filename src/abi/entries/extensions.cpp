@@ -1,7 +1,6 @@
 #include "abi/entries/support.h"
 
-namespace belay::mpi {
-namespace api {
+namespace belay::mpi::api {
 
 void Comm_failure_ack(MPI_Comm comm) {
   int size = 0;
@@ -33,11 +32,4 @@ void Comm_revoke(MPI_Comm) {
   error(MPI_ERR_UNSUPPORTED_OPERATION, "Belay cannot revoke a communicator; it recovers lost ranks by itself (see --recovery)");
 }
 
-}  // namespace api
-
-BELAY_EXPORT int belay_unsupported_extension(const char* call) {
-  const Error refusal(MPI_ERR_UNSUPPORTED_OPERATION, "this call is another MPI library's extension, which Belay lacks");
-  return raise(call, 0, capture(refusal));
-}
-
-}  // namespace belay::mpi
+}  // namespace belay::mpi::api

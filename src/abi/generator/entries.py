@@ -55,8 +55,8 @@ def entries_h() -> str:
 #include "mpi/core/callback.h"
 
 {declarations}
-// Raises MPI_ERR_UNSUPPORTED_OPERATION for another MPI's extension. Returns the code.
-BELAY_EXPORT int belay_unsupported_extension(const char* call);
+// Raises an error that a binding found, and returns its code.
+BELAY_EXPORT int belay_raise(const char* call, int code, const char* text);
 """
 
 
@@ -80,7 +80,7 @@ def core_argument(parameter: Parameter) -> str:
 
 
 def entry(function: Function) -> str:
-    name = f'"{function.c_name}"'
+    name = f'"{function.c_name.removesuffix("_fortran")}"'
     allowed = "always" if function.is_tool or "anytime" in function.flags else "when_initialised"
     gate = f"const {'Entry' if 'hot' in function.flags else 'ColdEntry'} entry({name}, Allowed::{allowed}); "
     call = f"api::{function.core_name}({', '.join(map(core_argument, function.parameters))})"

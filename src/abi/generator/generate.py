@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import entries
+import fortran_bindings
+import fortran_modules
 import headers
 import skins
 import tables
@@ -21,9 +23,10 @@ def write_if_changed(path: Path, text: str) -> None:
 def main(include: Path, generated: Path) -> None:
     files = {
         include / "mpi.h": headers.mpi_h(),
+        include / "mpif.h": fortran_modules.mpif_h(),
         generated / "mpi/api.h": headers.api_h(),
     }
-    for module in (entries, tables, skins):
+    for module in (entries, tables, skins, fortran_bindings, fortran_modules):
         files.update({generated / name: text for name, text in module.files().items()})
     for path, text in files.items():
         write_if_changed(path, text)

@@ -45,6 +45,18 @@ def rows(table: str) -> Iterator[str]:
             yield line.strip()
 
 
+def sections(table: str) -> dict[str, list[str]]:
+    """The rows under each [heading]."""
+    found: dict[str, list[str]] = {}
+    current: list[str] = []
+    for row in rows(table):
+        if row.startswith("["):
+            current = found.setdefault(row.strip("[]"), [])
+        else:
+            current.append(row)
+    return found
+
+
 @dataclass(frozen=True)
 class Constant:
     name: str
@@ -62,18 +74,7 @@ class Constant:
         return [] if column == "-" else column.split(":")
 
 
-def read_constants() -> dict[str, list[Constant]]:
-    families: dict[str, list[Constant]] = {}
-    members: list[Constant] = []
-    for row in rows("constants.txt"):
-        if row.startswith("["):
-            members = families.setdefault(row.strip("[]"), [])
-        else:
-            members.append(Constant(*row.split()))
-    return families
-
-
-FAMILIES = read_constants()
+FAMILIES = {family: [Constant(*row.split()) for row in found] for family, found in sections("constants.txt").items()}
 INT_FAMILIES = [family for family in FAMILIES if family not in (*HANDLES, *TOOL_HANDLES, "int", "displacement")]
 
 
@@ -152,6 +153,7 @@ class Function:
     name: str  # without MPI_
     parameters: tuple[Parameter, ...]
     result: str | None  # None: an error code
+    entry_name: str  # belay_MPI_NAME, which a binding calls
     core_name: str  # the api:: function that does the work
     flags: frozenset[str]
 
@@ -176,7 +178,7 @@ class Function:
         if all(parameter.kind == parameter.large_kind for parameter in self.parameters):
             return self
         parameters = tuple(replace(parameter, kind=parameter.large_kind) for parameter in self.parameters)
-        return replace(self, name=f"{self.name}_c", parameters=parameters)
+        return replace(self, name=f"{self.name}_c", entry_name=f"{self.name}_c", parameters=parameters)
 
     def forms(self) -> list[Function]:
         return [self] if self.large() is self else [self, self.large()]
@@ -198,7 +200,7 @@ def parse_function(row: str) -> Function:
         raise ValueError(f"functions.txt has the malformed row '{row}'")
     name, listed, variadic, result, other, flags = match.groups()
     parameters = tuple(parse_parameter(text) for text in listed.split(", ") if text)
-    return Function(name, parameters, result, other or name, frozenset(flags.split() + ["variadic"] * bool(variadic)))
+    return Function(name, parameters, result, name, other or name, frozenset(flags.split() + ["variadic"] * bool(variadic)))
 
 
 ROWS = {function.name: function for function in map(parse_function, rows("functions.txt"))}
@@ -209,10 +211,6 @@ PUBLIC_FUNCTIONS = [function for function in FUNCTIONS if not function.flags & {
 def handle_prefix(handle: str) -> str:
     """How the names of a handle type's functions begin."""
     return "Type" if handle == "Datatype" else handle
-
-
-def null_of(handle: str) -> Constant:
-    return FAMILIES[handle][0]
 
 
 def signed(value: str) -> int:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 import tables
 from entries import by_heat, export, export_c
-from model import FUNCTIONS, HANDLES, INT_FAMILIES, Function, Parameter, handle_prefix, rows
-from translate import Translator
+from model import HANDLES, INT_FAMILIES, Function, Parameter, handle_prefix, sections
+from translate import Translator, foreign_functions
 
 
 def handle_type(kind: str) -> str:
@@ -50,27 +49,21 @@ def declaration(parameter: Parameter) -> str:
 def read_extensions(abi: str) -> dict[str, str]:
     """Each name with the standard function that it is, or with ''."""
     extensions = {}
-    section = ""
-    for row in rows("extensions.txt"):
+    for row in sections("extensions.txt")[abi]:
         match = re.fullmatch(r"(\S+)(?: = (\S+))? \{(.*)\}", row)
-        if not match:
-            section = row.strip("[]")
-        elif section == abi:
-            for word in match[3].split():
-                extensions[match[1].replace("*", word)] = (match[2] or "").replace("*", word)
+        assert match, f"extensions.txt has the malformed row '{row}'"
+        for word in match[3].split():
+            extensions[match[1].replace("*", word)] = (match[2] or "").replace("*", word)
     return extensions
 
 
 def functions_of(abi: str) -> list[Function]:
-    functions = {function.name: function for function in FUNCTIONS if "internal" not in function.flags}
-    for name in ("Psend_init", "Precv_init"):  # only the standard ABI gives these an int count
-        functions[name] = replace(functions[f"{name}_c"], name=name, flags=frozenset({"large"}))
     # Open MPI's headers have no large-count functions.
-    return [function for function in functions.values() if abi == "mpich" or not function.name.endswith("_c")]
+    return [function for function in foreign_functions() if abi == "mpich" or not function.name.endswith("_c")]
 
 
 def binding(function: Function, extensions: dict[str, str]) -> str:
-    call = CTranslator(function).call(function.name + "_c" * ("large" in function.flags))
+    call = CTranslator(function).call()
     names = [function.c_name, *(name for name, target in extensions.items() if target == function.name)]
     return export(
         [prefix + name for name in names for prefix in ("P", "")],
@@ -98,7 +91,7 @@ def skin(abi: str) -> dict[str, str]:
     extensions = read_extensions(abi)
     extra = conversions() + (tables.openmpi_objects() if abi == "openmpi" else "")
     for name in (name for name, target in extensions.items() if not target):
-        extra += export_c(name, "int", "", f'return foreign_error(belay_unsupported_extension("{name}"));')
+        extra += export_c(name, "int", "", f'return refuse_extension("{name}");')
     return by_heat(abi, f'#include "abi/{abi}/c_abi.h"', "belay::abi", functions_of(abi),
                    lambda function: binding(function, extensions), extra)
 

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 
-from model import HANDLES, INT_FAMILIES, Function, Parameter, c_type
+from model import FUNCTIONS, HANDLES, INT_FAMILIES, Function, Parameter, c_type
 
 COMM_LENGTHS = ("peers", "in_neighbors", "out_neighbors")
+
+
+def foreign_functions() -> list[Function]:
+    functions = {function.name: function for function in FUNCTIONS if "internal" not in function.flags}
+    for name in ("Psend_init", "Precv_init"):  # only the standard ABI's C gives these an int count
+        functions[name] = replace(functions[f"{name}_c"], name=name)
+    return list(functions.values())
 
 
 class Translator(ABC):
@@ -65,8 +73,8 @@ class Translator(ABC):
             return f"standard_displacement({self.value(parameter)})"
         return self.value(parameter) if by_value else parameter.name
 
-    def call(self, name: str = "") -> str:
+    def call(self) -> str:
         """The call of the core's entry point. Its result is still the standard ABI's."""
-        name = name or self.function.name
+        name = self.function.entry_name
         target = f"adapted::{name}" if "adapted" in self.function.flags else f"belay_MPI_{name}"
         return f"{target}({', '.join(map(self.argument, self.function.parameters))})"

@@ -54,6 +54,10 @@ inline MPI_T_pvar_handle standard_pvar(MPI_T_pvar_handle handle) {
   return number_of(handle) == -1 ? MPI_T_PVAR_ALL_HANDLES : handle;
 }
 
+inline int refuse_extension(const char* call) {
+  return foreign_error(belay_raise(call, MPI_ERR_UNSUPPORTED_OPERATION, "this is another MPI library's extension, which Belay lacks"));
+}
+
 // What the predefined attribute functions do, in ABIs where they are real functions.
 inline int duplicate_attribute(void* in, void* out, int* flag) {
   *static_cast<void**>(out) = in;
