@@ -6,7 +6,7 @@
 #define BELAY_ALIAS(alias, target) asm(".weak " #alias "\n.set " #alias ", " #target)
 
 // Begins the definition of an exported variable whose name may be a macro of mpi.h or no C++ name at all. The program
-// may hold a copy of it or define it as a common block; all code then uses that one.
-#define BELAY_VARIABLE(type, variable, symbol)                        \
+// may hold a copy of it or define it as a common block; all code then uses that one. The alignment is a common block's.
+#define BELAY_VARIABLE(type, variable, symbol)                              \
   extern __attribute__((visibility("default"))) type variable asm(#symbol); \
-  type variable  // NOLINT(bugprone-macro-parentheses)
+  alignas(16) type variable  // NOLINT(bugprone-macro-parentheses)
