@@ -9,4 +9,4 @@
 // may hold a copy of it or define it as a common block; all code then uses that one. The alignment is a common block's.
 #define BELAY_VARIABLE(type, variable, symbol)                              \
   extern __attribute__((visibility("default"))) type variable asm(#symbol); \
-  alignas(16) type variable  // NOLINT(bugprone-macro-parentheses)
+  alignas(32) type variable  // NOLINT(bugprone-macro-parentheses)
