@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "channel/operation.h"
+#include "mpi/attr/attributes.h"
 #include "mpi/core/error.h"
 #include "mpi/core/object.h"
 #include "mpi/datatype/bounds.h"
@@ -37,7 +38,8 @@ class Datatype final : public Handled<Datatype, MPI_Datatype, Kind::datatype>, p
     Bounds bounds;
     Pattern pattern;
     std::shared_ptr<const Recipe> recipe;
-    Scalar scalar = Scalar::none;       // of a predefined type
+    Scalar scalar = Scalar::none;  // of a predefined type
+    MPI_Datatype named = nullptr;  // for an elementary type, a named one with the same bits: the same in every rank
     const Datatype* element = nullptr;  // see element()
     MPI_Count primitives = 0;           // as MPI_Get_elements counts them
     MPI_Count external_size = 0;        // in external32
@@ -89,9 +91,10 @@ class Datatype final : public Handled<Datatype, MPI_Datatype, Kind::datatype>, p
 
   // The handle of a predefined type, or else a handle to a new, equal type that the program must free.
   MPI_Datatype publish_copy() const;
-  // Makes it elementary, committed and permanent.
+  // Also commits it.
   void make_elementary();
 
+  Attributes attributes;
   std::string label;  // MPI_Type_get_name
 
  private:

@@ -44,4 +44,9 @@ enum class Scalar : std::uint8_t {
 
 inline constexpr std::size_t kScalars = static_cast<std::size_t>(Scalar::double_double) + 1;
 
+// Two for a complex number, else one.
+constexpr int parts_of(Scalar scalar) {
+  return scalar >= Scalar::complex16 && scalar <= Scalar::long_double_complex ? 2 : 1;
+}
+
 }  // namespace belay::mpi
