@@ -72,6 +72,7 @@ class Endpoint final : private transport::Inlet {
   Number reserve_numbers(int rank, Number count) {
     return std::exchange(peer(rank).next_number, peer(rank).next_number + count);
   }
+  Number last_number(int rank) const { return peers_[rank]->next_number - 1; }
   void cancel(Receive& receive);
   // Tries to take back what `send` sent. `revocation` is done when the answer is known, and cancelled if it worked.
   void revoke(const Send& send, Send& revocation);
@@ -86,7 +87,8 @@ class Endpoint final : private transport::Inlet {
   void quiesce();
   // Whether all that this rank sent within its group has arrived, and nothing is being written into its buffers.
   bool quiet() const { return unflushed_peers_ == 0 && bounded_fetches_ == 0; }
-  // The transports of the last attach() are no longer touched, and may be gone. Only while quiesced.
+  // Only while quiesced. After detach() the old transports are not touched, and may be gone.
+  void detach() { routes_.near = routes_.far = nullptr; }
   void attach(const Routes& routes);
   void resume();
 

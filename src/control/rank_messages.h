@@ -11,6 +11,12 @@
 //   other library    Quiesce > Quiet > (all quiet) Detach > Detached > (all detached) Attach > Attached > Resume
 //   end              Finalizing > (all finalizing) Finalized
 //
+// Under local recovery (Attach::logging) a checkpoint may also concern one group alone, while the others run, and:
+//
+//   recovery         survivors: Quiesce{recovering} > Quiet > (all quiet) Detach > Detached
+//                    the lost group: restored from its own newest images > Hello
+//                    (all detached or restored) Attach, with `replay` for the restored > Attached > Resume; Replayed
+//
 // Resume may come in place of Save or Detach, which calls the checkpoint off. A job that stops at a checkpoint is sent
 // no Resume, and is killed after the commit. A rank whose connection closes ends at once.
 #pragma once
@@ -27,6 +33,7 @@ namespace belay::control {
 inline constexpr std::uint32_t kRankProtocol = 1;
 inline constexpr const char* kSocketVariable = "BELAY_SOCKET";  // the abstract name, without its leading NUL
 inline constexpr const char* kRankVariable = "BELAY_RANK";
+inline constexpr const char* kShieldVariable = "BELAY_SHIELD_SIGTERM";  // if set, the launcher alone acts on SIGTERM
 inline constexpr const char* kSizeVariable = "BELAY_SIZE";
 
 // From the rank. An `error` is empty on success, and else a cause and a next step, without the rank or the host.
@@ -35,7 +42,8 @@ struct Hello {
   std::uint32_t protocol = kRankProtocol;
   int rank = 0;
   bool restored = false;
-  BELAY_FIELDS(protocol, rank, restored)
+  std::uint64_t events = 0;  // how many events the rank had made when it was saved
+  BELAY_FIELDS(protocol, rank, restored, events)
 };
 
 struct Attached {
@@ -53,8 +61,9 @@ struct Quiet {
 // The state is frozen and the rank may go on; the image may still be being written.
 struct Saved {
   std::string error;
-  std::vector<std::vector<int>> together;  // sets of ranks, led by this one, that share memory and so need one host
-  BELAY_FIELDS(error, together)
+  std::vector<std::vector<int>> together;  // sets of ranks, which may overlap, that share memory and so need one host
+  std::uint64_t events = 0;  // once the image is committed, the rank's events before this one are never needed
+  BELAY_FIELDS(error, together, events)
 };
 
 // The image is whole and synced. Follows every Saved that has no error.
@@ -96,6 +105,38 @@ struct ShareMemory {
   BELAY_FIELDS(key, bytes, takers)
 };
 
+// The program has called exit() and has not finalised MPI, though a later exit handler still may.
+struct Exiting {
+  int status = 0;
+  BELAY_FIELDS(status)
+};
+
+// The event board wants collecting: a ring is filling, or there are events for the logger on another host.
+struct EventsWaiting {
+  BELAY_FIELDS()
+};
+
+// The sender log is half full. Sends stall when it is full, until some receiver commits a checkpoint or RelieveLog
+// comes; this is not said again before then.
+struct LogPressure {
+  int receiver = 0;  // whose checkpoint would free the most
+  BELAY_FIELDS(receiver)
+};
+
+// How a replay is going. `reason` completes a sentence that starts with "rank N cannot be replayed: ".
+struct Replay {
+  enum State : int {
+    kDone,          // it has repeated all that other ranks had from it
+    kStalled,       // it has waited for seconds; if every replaying rank has, the replay has failed
+    kMoving,        // it is stalled no longer
+    kDiverged,      // the job must go back to its anchor now; a rank that is not replaying may find this too
+    kUnrepeatable,  // from now on the job must go back to its anchor at any failure; said again after a restore
+  };
+  int state = kDone;
+  std::string reason;
+  BELAY_FIELDS(state, reason)
+};
+
 // To the rank.
 
 // The MPI library that the rank boots as a guest. A PMI-1 socket, if it needs one, travels with the Attach.
@@ -107,6 +148,19 @@ struct Backend {
   BELAY_FIELDS(library, stub, environment, litter_folder)
 };
 
+struct Logging {
+  std::vector<int> groups;  // for each rank of the job; empty without local recovery. The same in every Attach.
+  std::uint64_t log_limit = 0;
+  std::string board;  // the ShareMemory key of this attachment's EventBoard, which the daemon has made
+  int slot = 0;       // this rank's place on it
+  bool has_logger = false;  // whether events must reach another host
+  // For a rank that was restored while others went on: its Events from Hello::events on, and its count of misses.
+  bool replay = false;
+  std::string events;
+  std::uint64_t misses = 0;
+  BELAY_FIELDS(groups, log_limit, board, slot, has_logger, replay, events, misses)
+};
+
 struct Attach {
   std::uint32_t epoch = 0;    // differs between any two attachments in the life of a job, restarts included
   std::vector<int> hosts;     // for each rank of the job, the number of its host
@@ -115,7 +169,9 @@ struct Attach {
   bool crowded = false;  // this host has more ranks than cores for them
   int program = 0;       // MPI_APPNUM
   std::string folder;    // the job's folder, absolute; it may not exist before the first checkpoint
-  BELAY_FIELDS(epoch, hosts, shared_memory, backend, crowded, program, folder)
+  Logging logging;
+  bool any_crowded = false;  // some host has; the same for all ranks
+  BELAY_FIELDS(epoch, hosts, shared_memory, backend, crowded, program, folder, logging, any_crowded)
 };
 
 struct Resume {
@@ -123,7 +179,8 @@ struct Resume {
 };
 
 struct Quiesce {
-  BELAY_FIELDS()
+  bool recovering = false;  // a rank has died: give up the backend, and let the threads compute. Detach must follow.
+  BELAY_FIELDS(recovering)
 };
 
 struct Save {
@@ -150,6 +207,11 @@ struct Finalized {
   BELAY_FIELDS()
 };
 
+// No checkpoint will answer the rank's LogPressure, so its log may grow past the limit.
+struct RelieveLog {
+  BELAY_FIELDS()
+};
+
 // The memfd travels with it.
 struct SharedMemory {
   std::string error;
@@ -157,7 +219,7 @@ struct SharedMemory {
 };
 
 using FromRank =
-    std::variant<Hello, Attached, Quiet, Saved, Written, Detached, Finalizing, Abort, BackendLost, ShareMemory>;
-using ToRank = std::variant<Attach, Resume, Quiesce, Save, Outcome, Detach, Finalized, SharedMemory>;
+    std::variant<Hello, Attached, Quiet, Saved, Written, Detached, Finalizing, Abort, BackendLost, ShareMemory, Exiting, EventsWaiting, LogPressure, Replay>;
+using ToRank = std::variant<Attach, Resume, Quiesce, Save, Outcome, Detach, Finalized, SharedMemory, RelieveLog>;
 
 }  // namespace belay::control

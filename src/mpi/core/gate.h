@@ -50,7 +50,8 @@ class Gate {
   void favour();
   void stop_favouring();
 
-  // For the agent.
+  // For the agent; prepare() before it is created.
+  static void prepare();
   void close();
   void open();
 
@@ -59,15 +60,18 @@ class Gate {
   void lock();
   void unlock();
   void withdraw();
+  void restore_favour();
 
   std::atomic<std::uintptr_t> favoured_ = 0;
   std::atomic<const char*> favoured_call_ = nullptr;
   const char* mutex_call_ = nullptr;
   std::atomic<int> contenders_ = 0;
-  std::atomic<int> mutex_ = 0;
-  std::atomic<bool> agent_waiting_ = false;
-  std::uintptr_t favourite_ = 0;  // who is favoured when the agent is not in
+  std::atomic<std::uint32_t> mutex_ = 0;
+  std::atomic<std::uint32_t> agent_waiting_ = 0;
+  std::uintptr_t last_thread_ = 0;  // of the application, to come in by the mutex
+  bool in_use_ = false;
   bool shared_ = false;
+  bool can_fence_ = false;
 };
 
 inline constinit Gate gate;

@@ -43,6 +43,8 @@ void set_initialised(bool initialised);
 
 // Seconds on a clock that goes on from a checkpoint.
 double wall_time();
+// The same in nanoseconds, for the library's own use: a replay does not repeat it.
+std::int64_t steady_nanoseconds();
 // The backend's name and version, or an empty string.
 std::string backend_name();
 
@@ -50,6 +52,8 @@ std::string backend_name();
 // that is not recorded. If they are in another recovery group, a failure rolls the whole job back, giving `reason`:
 // "it uses a window", say. Cheap to repeat.
 void note_unrepeatable(std::span<const int> peers, const char* reason);
+// The same, since several threads call MPI.
+void note_threads();
 
 // Memory that ranks of one host share. It keeps its address and contents across a restart, which then needs those
 // ranks on one host. Its address differs between ranks.

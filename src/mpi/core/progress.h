@@ -79,7 +79,8 @@ class Waiter {
 
   Woken woken_;
   unsigned idle_rounds_ = 0;
-  double idle_since_ = 0;
+  std::int64_t idle_since_ = 0;
+  std::int64_t sleep_ = 0;
 };
 
 template <class Condition>

@@ -63,10 +63,10 @@ class Request : public Handled<Request, MPI_Request, Kind::request> {
   // MPI_Request_free. May go Outside or throw.
   virtual void abandon() {}
 
-  // For the test or wait that has reported it: makes it inactive.
-  void reset() {
+  // For the test or wait that has reported it: makes it inactive, and gives its error, if any.
+  std::unique_ptr<Error> reset() {
     state_ = State::inactive;
-    failure_.reset();
+    return std::move(failure_);
   }
 
   Outcome outcome;

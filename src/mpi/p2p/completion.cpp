@@ -1,0 +1,250 @@
+// Starting, testing, waiting for, cancelling and freeing requests of any kind.
+//
+// Wait, Test and Request_get_status differ only in their patience and in whether they finish what they report, so
+// each of their four forms (one, all, any, some) is written once.
+#include <span>
+
+#include "mpi/api.h"
+#include "mpi/core/engine.h"
+#include "mpi/core/request.h"
+
+namespace belay::mpi {
+namespace {
+
+// The program's array of requests. `finishing` is the same array, if what is reported is also finished.
+class RequestArray {
+ public:
+  RequestArray(int count, const MPI_Request* handles, MPI_Request* finishing)
+      : handles_(handles), finishing_(finishing), count_(count) {
+    if (count < 0) error(MPI_ERR_COUNT, "the count of requests is {}, but must not be negative", count);
+    if (count > 0) required(handles, "request");
+    for (int index = 0; index < count; ++index) {
+      if (handles[index] != MPI_REQUEST_NULL) Request::from(handles[index]);
+    }
+  }
+
+  int count() const { return count_; }
+  Request::State state(std::uint64_t index) const {
+    const Request* request = Request::find(handles_[index]);
+    return request ? request->state() : Request::State::inactive;
+  }
+  bool complete(std::uint64_t index) const {
+    return index < static_cast<std::uint64_t>(count_) && state(index) == Request::State::complete;
+  }
+  std::optional<std::uint64_t> first_complete(int from) const {
+    for (int index = from; index < count_; ++index) {
+      if (complete(index)) return index;
+    }
+    return {};
+  }
+  bool all_inactive() const {
+    for (int index = 0; index < count_; ++index) {
+      if (state(index) != Request::State::inactive) return false;
+    }
+    return true;
+  }
+
+  // Stores the status of a request that is not active, and returns its error, if any.
+  std::unique_ptr<Error> report(int index, MPI_Status* status) const {
+    const Ref<Request> request = Request::find(handles_[index]);
+    if (!request || request->state() == Request::State::inactive) return store_empty(status), nullptr;
+    std::unique_ptr<Error> failure;
+    const auto attempt = [&](void (Request::*step)()) {
+      try {
+        (request.get()->*step)();
+      } catch (const Error& thrown) {
+        if (!failure) failure = std::make_unique<Error>(thrown);
+      }
+    };
+    attempt(&Request::query);
+    request->outcome.store(status);
+    if (!finishing_) return request->failure() ? std::make_unique<Error>(*request->failure()) : std::move(failure);
+    if (request->failure()) failure = request->reset();
+    request->reset();
+    attempt(&Request::retire);
+    if (!request->persistent()) {
+      request->withdraw();
+      finishing_[index] = MPI_REQUEST_NULL;
+    }
+    return failure;
+  }
+
+  static void store_empty(MPI_Status* status) {
+    Outcome{}.store(status);
+    if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = MPI_SUCCESS;
+  }
+
+ private:
+  const MPI_Request* handles_;
+  MPI_Request* finishing_;
+  int count_;
+};
+
+// Fills an array of statuses. Their error fields are set only if some request has failed.
+class StatusArray {
+ public:
+  explicit StatusArray(MPI_Status* statuses) : statuses_(statuses) {}
+
+  void report(const RequestArray& requests, int index) {
+    MPI_Status* status = statuses_ == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses_[filled_];
+    std::unique_ptr<Error> failure = requests.report(index, status);
+    if (failure || first_failure_) [[unlikely]]
+      note(std::move(failure), index, status);
+    ++filled_;
+  }
+  int filled() const { return filled_; }
+  void throw_if_failed() const {
+    if (first_failure_) throw Error(*first_failure_);
+  }
+
+ private:
+  void note(std::unique_ptr<Error> failure, int index, MPI_Status* status) {
+    if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = failure ? failure->code : MPI_SUCCESS;
+    if (first_failure_) return;
+    for (int earlier = 0; status != MPI_STATUS_IGNORE && earlier < filled_; ++earlier) statuses_[earlier].MPI_ERROR = MPI_SUCCESS;
+    first_failure_ = std::make_unique<Error>(MPI_ERR_IN_STATUS, fmt::format("request {}: {}", index, failure->what()), failure->subject);
+  }
+
+  MPI_Status* statuses_;
+  int filled_ = 0;
+  std::unique_ptr<Error> first_failure_;
+};
+
+void report_or_throw(const RequestArray& requests, int index, MPI_Status* status) {
+  if (const std::unique_ptr<Error> failure = requests.report(index, status)) throw Error(*failure);
+}
+
+// In each form, `flag` is set before an error is thrown.
+void complete_one(const RequestArray& request, Patience patience, int& flag, MPI_Status* status) {
+  flag = request.state(0) == Request::State::inactive || test_or_wait(patience, [&] { return request.state(0) != Request::State::active; });
+  if (flag) report_or_throw(request, 0, status);
+}
+
+void complete_all(const RequestArray& requests, Patience patience, int& flag, MPI_Status* statuses) {
+  int settled = 0;
+  flag = test_or_wait(patience, [&] {
+    while (settled < requests.count() && requests.state(settled) != Request::State::active) ++settled;
+    return settled == requests.count();
+  });
+  if (!flag) return;
+  StatusArray results(statuses);
+  for (int index = 0; index < requests.count(); ++index) results.report(requests, index);
+  results.throw_if_failed();
+}
+
+std::optional<std::uint64_t> choose_complete(const RequestArray& requests, Patience patience) {
+  return choose(channel::Choice::test, patience, [&] { return requests.first_complete(0); },
+                [&](std::uint64_t index) { return requests.complete(index); });
+}
+
+void complete_any(const RequestArray& requests, Patience patience, int& index, int& flag, MPI_Status* status) {
+  index = MPI_UNDEFINED;
+  flag = requests.all_inactive();
+  if (flag) return RequestArray::store_empty(status);
+  const std::optional<std::uint64_t> chosen = choose_complete(requests, patience);
+  if (!chosen) return;
+  flag = true;
+  index = static_cast<int>(*chosen);
+  report_or_throw(requests, index, status);
+}
+
+void complete_some(const RequestArray& requests, Patience patience, int& count, int* indices, MPI_Status* statuses) {
+  count = MPI_UNDEFINED;
+  if (requests.all_inactive()) return;
+  required(indices, "array_of_indices");
+  StatusArray results(statuses);
+  for (auto chosen = choose_complete(requests, patience); chosen;) {
+    const int index = indices[results.filled()] = static_cast<int>(*chosen);
+    results.report(requests, index);
+    chosen = choose(channel::Choice::test, Patience::look, [&] { return requests.first_complete(index + 1); },
+                    [&](std::uint64_t next) { return requests.complete(next); });
+  }
+  count = results.filled();
+  results.throw_if_failed();
+}
+
+Request& startable(MPI_Request handle) {
+  Request& request = Request::from(handle);
+  if (!request.persistent() || request.state() != Request::State::inactive) {
+    throw Error(MPI_ERR_REQUEST, request.persistent() ? "the request is active; wait for it before starting it again" : "the request is not persistent", request.subject());
+  }
+  return request;
+}
+
+}  // namespace
+
+void api::Wait(MPI_Request* request, MPI_Status* status) {
+  int flag = 0;
+  complete_one({1, request, request}, Patience::wait, flag, status);
+}
+
+void api::Test(MPI_Request* request, int* flag, MPI_Status* status) {
+  complete_one({1, request, request}, Patience::test, required(flag, "flag"), status);
+}
+
+void api::Request_get_status(MPI_Request request, int* flag, MPI_Status* status) {
+  complete_one({1, &request, nullptr}, Patience::test, required(flag, "flag"), status);
+}
+
+void api::Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) {
+  int flag = 0;
+  complete_all({count, requests, requests}, Patience::wait, flag, statuses);
+}
+
+void api::Testall(int count, MPI_Request requests[], int* flag, MPI_Status statuses[]) {
+  complete_all({count, requests, requests}, Patience::test, required(flag, "flag"), statuses);
+}
+
+void api::Request_get_status_all(int count, const MPI_Request requests[], int* flag, MPI_Status statuses[]) {
+  complete_all({count, requests, nullptr}, Patience::test, required(flag, "flag"), statuses);
+}
+
+void api::Waitany(int count, MPI_Request requests[], int* index, MPI_Status* status) {
+  int flag = 0;
+  complete_any({count, requests, requests}, Patience::wait, required(index, "index"), flag, status);
+}
+
+void api::Testany(int count, MPI_Request requests[], int* index, int* flag, MPI_Status* status) {
+  complete_any({count, requests, requests}, Patience::test, required(index, "index"), required(flag, "flag"), status);
+}
+
+void api::Request_get_status_any(int count, const MPI_Request requests[], int* index, int* flag, MPI_Status* status) {
+  complete_any({count, requests, nullptr}, Patience::test, required(index, "index"), required(flag, "flag"), status);
+}
+
+void api::Waitsome(int count, MPI_Request requests[], int* outcount, int indices[], MPI_Status statuses[]) {
+  complete_some({count, requests, requests}, Patience::wait, required(outcount, "outcount"), indices, statuses);
+}
+
+void api::Testsome(int count, MPI_Request requests[], int* outcount, int indices[], MPI_Status statuses[]) {
+  complete_some({count, requests, requests}, Patience::test, required(outcount, "outcount"), indices, statuses);
+}
+
+void api::Request_get_status_some(int count, const MPI_Request requests[], int* outcount, int indices[],
+                                  MPI_Status statuses[]) {
+  complete_some({count, requests, nullptr}, Patience::test, required(outcount, "outcount"), indices, statuses);
+}
+
+void api::Start(MPI_Request* request) { Startall(1, request); }
+
+void api::Startall(int count, MPI_Request requests[]) {
+  const RequestArray checked(count, requests, nullptr);
+  for (const MPI_Request handle : std::span(requests, checked.count())) startable(handle).activate();
+}
+
+void api::Cancel(MPI_Request* request) {
+  const Ref<Request> cancelled = Request::from(required(request, "request"));
+  if (cancelled->state() == Request::State::inactive) {
+    throw Error(MPI_ERR_REQUEST, "the request has not been started, so there is nothing to cancel", cancelled->subject());
+  }
+  cancelled->cancel();
+}
+
+void api::Request_free(MPI_Request* request) {
+  const Ref<Request> freed = Request::from(required(request, "request"));
+  freed->abandon();
+  freed->withdraw();
+  *request = MPI_REQUEST_NULL;
+}
+
+}  // namespace belay::mpi

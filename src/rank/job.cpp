@@ -1,0 +1,102 @@
+// What the MPI core asks of whatever runs it: see mpi/core/process.h.
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/error.h"
+#include "base/foreign_launcher.h"
+#include "base/futex.h"
+#include "mpi/core/engine.h"
+#include "mpi/core/process.h"
+#include "rank/agent.h"
+#include "snapshot/identity.h"
+
+namespace belay::mpi {
+namespace {
+
+// Never destroyed: exit handlers may call MPI.
+rank::Agent* agent = nullptr;
+
+void on_program_exit(int status, void* /*unused*/) {
+  if (!agent->is_rank() || agent->has_left()) return;
+  if (process.initialised) return agent->daemon().send(control::Exiting{status});
+  // It used only sessions, and another could have begun at any time until now.
+  gate.enter("exit");
+  agent->leave();
+  gate.leave();
+}
+
+void shield_from_sigterm() {
+  sigset_t term;
+  sigemptyset(&term);
+  sigaddset(&term, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &term, nullptr);
+}
+
+}  // namespace
+
+void join_job() {
+  if (agent) return;
+  auto made = std::make_unique<rank::Agent>();
+  const char* socket_name = std::getenv(control::kSocketVariable);
+  const char* rank = std::getenv(control::kRankVariable);
+  if (!socket_name || !rank) {
+    if (const std::string refusal = foreign_launch_refusal(); !refusal.empty()) throw Failure(refusal);
+    made->run_alone();
+    agent = made.release();
+    return;
+  }
+  if (std::getenv(control::kShieldVariable)) shield_from_sigterm();
+  made->join(socket_name, std::atoi(rank));
+  agent = made.release();
+  on_exit(on_program_exit, nullptr);
+}
+
+void leave_job() { agent->leave(); }
+
+void abort_job(int status, std::string_view reason) {
+  std::fflush(nullptr);
+  if (agent && agent->is_rank() && agent->daemon().connected()) {
+    agent->daemon().send(control::Abort{status, std::string(reason)});
+    // The daemon ends this process, or holds it for a debugger.
+    for (const std::atomic<std::uint32_t> never = 0;;) futex_wait(never, 0, 1'000'000'000);
+  }
+  report(reason);
+  std::_Exit(status);
+}
+
+std::int64_t steady_nanoseconds() { return snapshot::monotonic_nanoseconds(); }
+
+double wall_time() {
+  std::uint64_t now = steady_nanoseconds();
+  if (agent && agent->recovery()) [[unlikely]] {
+    now = *choose(channel::Choice::clock, Patience::wait, [] { return std::optional<std::uint64_t>(steady_nanoseconds()); },
+                  [](std::uint64_t /*reading*/) { return true; });
+  }
+  return static_cast<double>(now) * 1e-9;
+}
+
+std::string backend_name() { return agent ? agent->backend_name() : ""; }
+
+void note_unrepeatable(std::span<const int> peers, const char* reason) {
+  if (agent->recovery() && !peers.empty()) agent->recovery()->note_unrepeatable(peers, reason);
+}
+
+void note_threads() {
+  if (agent->recovery()) agent->recovery()->note_unrepeatable({}, "several of its threads call MPI");
+}
+
+std::unique_ptr<SharedRegion> SharedRegion::map(const std::string& key, std::size_t bytes, std::span<const int> members,
+                                                std::size_t own_offset, std::size_t own_bytes) {
+  return agent->regions().map(key, bytes, members, own_offset, own_bytes);
+}
+
+Counters counters() {
+  if (!agent) return {};
+  const channel::Endpoint& endpoint = *engine.endpoint;
+  const channel::Statistics& statistics = endpoint.statistics();
+  return {statistics.messages_sent,           statistics.bytes_sent, statistics.messages_received, endpoint.matcher().receive_count(),
+          endpoint.matcher().message_count(), endpoint.log_bytes(),  agent->checkpoints(),         agent->restarts()};
+}
+
+}  // namespace belay::mpi

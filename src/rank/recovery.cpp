@@ -1,0 +1,76 @@
+#include "rank/recovery.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/futex.h"
+#include "mpi/core/process.h"
+
+namespace belay::rank {
+namespace {
+
+// All that a replay needs is in its peers' logs, which their agents serve even while they compute.
+constexpr std::int64_t kStallNanoseconds = 5'000'000'000;
+
+}  // namespace
+
+Recovery::Recovery(Daemon& daemon, channel::Endpoint& endpoint, const control::Logging& logging)
+    : daemon_(daemon), endpoint_(endpoint), groups_(logging.groups) {
+  endpoint.set_logging({groups_, logging.log_limit, this});
+}
+
+void Recovery::attach(const control::Logging& logging, bool restored) {
+  board_memory_ = Mapping(daemon_.share_memory(logging.board, 0, 0));
+  slot_ = &board().slot(logging.slot);
+  has_logger_ = logging.has_logger;
+  waiting_since_ = 0;
+  stalled_ = false;
+
+  std::vector<Event> events(logging.events.size() / sizeof(Event));
+  std::ranges::copy(logging.events, reinterpret_cast<char*>(events.data()));
+  endpoint_.events()->attach(*this, events, logging.misses);
+  if (logging.replay) endpoint_.begin_replay();
+  // The logger may be new, or may have missed the last board's last events.
+  announce_events();
+  if (restored && unrepeatable_) daemon_.send(control::Replay{control::Replay::kUnrepeatable, unrepeatable_});
+}
+
+void Recovery::announce_events() {
+  if (has_logger_ && board().mark_dirty()) daemon_.send(control::EventsWaiting{});
+}
+
+void Recovery::append(const Event& event) {
+  constexpr std::uint64_t kCapacity = control::EventBoard::kRingEvents;
+  const std::uint64_t written = slot_->written.load(std::memory_order_relaxed);
+  if (written % (kCapacity / 4) == kCapacity / 4 - 1) daemon_.send(control::EventsWaiting{});
+  // The daemon is the failure detector here: when it dies, the agent ends this process.
+  for (const std::atomic<std::uint32_t> never = 0; written - slot_->collected.load() == kCapacity;) futex_wait(never, 0, 20'000);
+  slot_->ring[written % kCapacity] = event;
+  slot_->written.store(written + 1);
+  announce_events();
+}
+
+void Recovery::count_misses(std::uint64_t total) {
+  slot_->misses.store(total);
+  announce_events();
+}
+
+void Recovery::note_unrepeatable(std::span<const int> peers, const char* reason) {
+  if (unrepeatable_) return;
+  const auto in_own_group = [&](int rank) { return groups_[rank] == groups_[mpi::process.rank]; };
+  if (!peers.empty() && std::ranges::all_of(peers, in_own_group)) return;
+  unrepeatable_ = reason;
+  daemon_.send(control::Replay{control::Replay::kUnrepeatable, reason});
+  if (endpoint_.replaying()) endpoint_.diverge(reason);
+}
+
+void Recovery::watch_replay(bool waiting) {
+  const std::int64_t now = mpi::steady_nanoseconds();
+  if (!waiting || waiting_since_ == 0) waiting_since_ = now;
+  const bool stalled = endpoint_.replaying() && now - waiting_since_ > kStallNanoseconds;
+  if (stalled == std::exchange(stalled_, stalled) || !endpoint_.replaying()) return;
+  daemon_.send(stalled ? control::Replay{control::Replay::kStalled, "it waits for a message that it did not wait for before"}
+                       : control::Replay{control::Replay::kMoving});
+}
+
+}  // namespace belay::rank

@@ -1,0 +1,40 @@
+#include "rank/transports.h"
+
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace belay::rank {
+
+Transports::Transports(const control::Attach& attach, Fd pmi, int rank, const Daemon& daemon) {
+  const int size = static_cast<int>(attach.hosts.size());
+  std::vector<int> neighbours;
+  for (int other = 0; other < size; ++other) {
+    if (attach.hosts[other] == attach.hosts[rank]) neighbours.push_back(other);
+  }
+  ranks_on_host_ = static_cast<int>(neighbours.size());
+
+  if (attach.shared_memory && ranks_on_host_ > 1) {
+    segment_ = Mapping(daemon.share_memory(fmt::format("rings-{}", attach.epoch),
+                                           transport::ShmTransport::segment_bytes(ranks_on_host_), ranks_on_host_));
+    shared_memory_.emplace(segment_.data(), neighbours, rank, !std::getenv("BELAY_NO_SINGLE_COPY"));
+  }
+  const control::Backend& backend = attach.backend;
+  if (!backend.library.empty()) {
+    backend_ = transport::boot_backend({.library = backend.library,
+                                        .stub = backend.stub,
+                                        .environment = backend.environment,
+                                        .litter_folder = backend.litter_folder,
+                                        .pmi = std::move(pmi),
+                                        .rank = rank,
+                                        .size = size,
+                                        .interrupt = daemon.fd()});
+  }
+}
+
+void Transports::exclude(std::vector<snapshot::Range>& memory) const {
+  if (segment_) memory.push_back(segment_.range());
+  if (backend_) memory.push_back({guest::kArenaBegin, guest::kArenaEnd});
+}
+
+}  // namespace belay::rank
