@@ -1,10 +1,10 @@
 # libbelay: all of Belay that lives in a rank. It needs only libc, and exports only what exports.map lets through.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(belay_rank SHARED ${sources})
-target_link_libraries(
-  belay_rank
-  PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,belay_entries,belay_mpi,belay_mpi_data,belay_mpi_objects,belay_heap_operators,belay_snapshot,belay_guest>"
-          belay_backend belay_control belay_channel)
+set(whole belay_entries belay_mpi belay_mpi_data belay_mpi_objects belay_heap_operators belay_snapshot)
+target_link_libraries(belay_rank PRIVATE ${whole} belay_backend belay_guest belay_control belay_channel)
+list(JOIN whole "," whole)
+set_property(TARGET belay_rank PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${whole}")
 # Code that runs under the guest's thread pointer cannot go through the lazy binder.
 target_link_options(belay_rank PRIVATE -static-libstdc++ -static-libgcc -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete
                     -Wl,--gc-sections -Wl,--as-needed "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"

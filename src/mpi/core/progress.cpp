@@ -118,8 +118,7 @@ void Waiter::step() {
   if (progress()) {
     idle_rounds_ = 0;
     idle_since_ = 0;
-    if (gate.wanted()) [[unlikely]]
-      const Outside outside;
+    if (gate.wanted()) yield_core();
   } else if (++idle_rounds_ >= spin_rounds() || gate.wanted()) {
     idle();
   } else if (idle_rounds_ > kTightSpinRounds) {
