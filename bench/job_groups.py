@@ -133,7 +133,7 @@ def applications(bench: Bench) -> list[Table]:
             return {case: job.finish()}
 
     rows = []
-    ways = {"LAMMPS": [], "LAMMPS, a checkpoint every second": ["--dir", JOB, "--every", "1s"]}
+    ways: dict[str, list[str]] = {"LAMMPS": [], "LAMMPS, a checkpoint every second": ["--dir", JOB, "--every", "1s"]}
     for case, options in ways.items():
         launchers = {"Belay": bench.belay(*options), "its own MPI": bench.libraries.launcher("openmpi", 2)}
         rows += compare({name: partial(run, case, each) for name, each in launchers.items()}, min(bench.rounds, 3))
