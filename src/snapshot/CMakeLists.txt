@@ -5,6 +5,14 @@ add_subdirectory(../store/image "${PROJECT_BINARY_DIR}/src/store/image")
 belay_library(heap SOURCES heap/heap.cpp)
 belay_library(heap_operators SOURCES heap/operators.cpp USES belay_heap)
 
+set(arch "${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR}")
+belay_library(proc FOLDERS proc SOURCES "${arch}/context.S" USES belay_image)
+belay_library(snapshot FOLDERS . descriptors interpose USES belay_proc belay_heap)
+
+# Below 0x400000, where programs that are not position-independent start.
+belay_program(belay-restore FOLDERS restorer DESTINATION libexec/belay USES belay_proc)
+target_link_options(belay-restore PRIVATE -static -no-pie -Wl,-Ttext-segment=0x100000)
+
 file(GLOB rollback CONFIGURE_DEPENDS rollback/CMakeLists.txt)
 if(rollback)
   add_subdirectory(rollback)

@@ -18,16 +18,9 @@
 #include <vector>
 
 #include "base/fd.h"
+#include "snapshot/range.h"
 
 namespace belay::snapshot {
-
-struct Range {
-  std::uintptr_t begin = 0;
-  std::uintptr_t end = 0;
-
-  std::size_t size() const { return end - begin; }
-  bool contains(std::uintptr_t address) const { return address >= begin && address < end; }
-};
 
 // Once, on any thread, after the agent thread has been created.
 void set_up();
@@ -41,12 +34,18 @@ Fd set_aside(Fd fd);
 // hold any lock of libc's: the agent must not use malloc, stdio, dlopen, pthread_create or the like meanwhile.
 class Pause {
  public:
-  // Threads whose control block lies in `foreign` are never signalled and are not saved. Throws a Failure, with all
-  // threads running again, if one does not stop in time.
-  explicit Pause(const std::vector<Range>& foreign, std::chrono::milliseconds patience = std::chrono::seconds(30));
+  // Threads whose control block lies in `foreign`, and those listed, are never signalled. Neither they nor that memory
+  // exist after a restore. Throws a Failure, with all threads running again, if one does not stop in time.
+  explicit Pause(std::vector<Range> foreign, const std::vector<int>& foreign_threads = {},
+                 std::chrono::milliseconds patience = std::chrono::seconds(30));
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
   ~Pause();
+
+  const std::vector<Range>& foreign() const { return foreign_; }
+
+ private:
+  std::vector<Range> foreign_;
 };
 
 struct SaveOptions {

@@ -1,0 +1,42 @@
+// The application's descriptors.
+#pragma once
+
+#include <vector>
+
+#include "snapshot/descriptors/resource.h"
+
+namespace belay::snapshot {
+
+class SavedDescriptors {
+ public:
+  // During a Pause. Throws a Failure that names the first descriptor which cannot be saved.
+  SavedDescriptors(const std::vector<int>& excluded, bool cut_files);
+
+  // The regular files that are open for writing and have a name.
+  const std::vector<OpenFile>& written_files() const { return written_files_; }
+  std::vector<Range> views() const;
+  // Above every number in use.
+  int floor() const { return floor_; }
+
+  // The process has nothing open below floor() but the restorer's standard streams.
+  void reopen(Reopening& reopening) const;
+  void settle() const;
+
+ private:
+  struct Number {
+    int fd;
+    bool close_on_exec;
+  };
+  struct Description {
+    std::vector<Number> numbers;
+    std::unique_ptr<Resource> resource;  // null for a standard stream
+    int stream = -1;
+    int flags = 0;
+  };
+
+  std::vector<Description> descriptions_;
+  std::vector<OpenFile> written_files_;
+  int floor_ = 3;
+};
+
+}  // namespace belay::snapshot

@@ -1,0 +1,167 @@
+#include "snapshot/memory.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace belay::snapshot {
+namespace {
+
+// Such as glibc's cache of character sets: it is shared only by habit, and an update would change it under the image.
+bool is_system_data(const Mapping& mapping) {
+  return mapping.path.starts_with("/usr/") && !(mapping.protection & PROT_WRITE);
+}
+
+bool is_shared(const Mapping& mapping) { return mapping.shared && !is_system_data(mapping); }
+
+bool has_no_name(const Mapping& mapping) { return !mapping.path.starts_with('/') || is_unlinked(mapping.path); }
+
+void refuse_unsavable(const Mapping& mapping, std::span<const Mapping> all) {
+  const std::string& path = mapping.path;
+  const bool device = mapping.has_flag("io") || mapping.has_flag("pf") || path.starts_with("anon_inode:") ||
+                      path.starts_with("/[aio]") || path.starts_with("socket:") ||
+                      (path.starts_with("/dev/") && !path.starts_with("/dev/shm/") && !path.starts_with("/dev/zero") &&
+                       !path.starts_with("/dev/hugepages/"));
+  if (device) {
+    fail("the process has mapped {} ({}), which cannot be saved", is_gpu_device(path) ? "a GPU" : "a device", path);
+  }
+  if (path.starts_with("/SYSV")) fail("the process has attached System V shared memory, which cannot be saved");
+  if (mapping.shared && has_no_name(mapping) && mapping.mapped_twice_bytes != 0 &&
+      std::ranges::count(all, mapping.inode, &Mapping::inode) == 1) {
+    fail("the process shares memory ({}) with another, which cannot be saved; use MPI_Win_allocate_shared", path);
+  }
+}
+
+Area::Kind kind_of(const Mapping& mapping, std::span<const OpenFile> written_files) {
+  if (mapping.is_vdso()) return Area::Kind::kVdso;
+  if (is_shared(mapping)) {
+    return has_no_name(mapping) || (mapping.protection & PROT_WRITE) ? Area::Kind::kChanging : Area::Kind::kReserved;
+  }
+  if (!mapping.path.starts_with('/') || mapping.path == "/dev/zero") return Area::Kind::kAnonymous;
+  if (std::ranges::count(written_files, mapping.path, &OpenFile::path)) return Area::Kind::kChanging;
+  return is_unlinked(mapping.path) ? Area::Kind::kCopied : Area::Kind::kFile;
+}
+
+// Appends what is left of a mapping when the sorted `holes` are cut out.
+void cut_out(Mapping mapping, std::span<const Range> holes, std::vector<Mapping>& pieces) {
+  for (const Range& hole : holes) {
+    if (hole.end <= mapping.range.begin || hole.begin >= mapping.range.end) continue;
+    if (hole.begin > mapping.range.begin) {
+      pieces.push_back(mapping);
+      pieces.back().range.end = hole.begin;
+    }
+    if (hole.end >= mapping.range.end) return;
+    mapping.offset += hole.end - mapping.range.begin;
+    mapping.range.begin = hole.end;
+  }
+  pieces.push_back(std::move(mapping));
+}
+
+std::vector<Range> sorted(std::vector<Range> ranges) {
+  std::erase_if(ranges, [](const Range& range) { return range.size() == 0; });
+  std::ranges::sort(ranges, {}, &Range::begin);
+  return ranges;
+}
+
+// The room under one control group's limit. The page cache that it holds can be reclaimed.
+std::uint64_t room_in_group(const std::string& folder, bool version_2) {
+  const auto read = [&](const char* name) { return try_read_text(folder + "/memory." + name); };
+  std::uint64_t limit = Scanner(read(version_2 ? "max" : "limit_in_bytes")).number();
+  if (const std::uint64_t high = version_2 ? Scanner(read("high")).number() : 0) {
+    limit = limit == 0 ? high : std::min(limit, high);
+  }
+  if (limit == 0) return UINT64_MAX;
+  const std::string statistics = read("stat");
+  const auto cache = [&](const char* kind) {
+    return Scanner(statistics).after(fmt::format("\n{}{}_file ", version_2 ? "" : "total_", kind)).number();
+  };
+  const std::uint64_t used = Scanner(read(version_2 ? "current" : "usage_in_bytes")).number();
+  return limit - std::min(limit, used - std::min(used, cache("active") + cache("inactive")));
+}
+
+}  // namespace
+
+std::vector<Area> survey_memory(const SurveyOptions& options, const heap::Scratch& scratch) {
+  const std::string text = read_text(own_proc("smaps"));
+  std::vector<Range> holes(options.absent.begin(), options.absent.end());
+  for (const auto* extent = scratch.extents(); extent; extent = extent->next) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(extent);
+    holes.push_back({begin, begin + extent->bytes});
+  }
+  std::vector<Mapping> reservations;
+  holes = sorted(holes);
+  std::uintptr_t covered = 0;
+  for (const Range& range : sorted({options.reserved.begin(), options.reserved.end()})) {
+    if (range.end > covered) cut_out({{std::max(range.begin, covered), range.end}}, holes, reservations);
+    covered = std::max(covered, range.end);
+  }
+  holes.insert(holes.end(), options.reserved.begin(), options.reserved.end());
+  holes = sorted(holes);
+
+  std::vector<Mapping> mappings;
+  for (Mapping& mapping : parse_mappings(text)) {
+    if (!mapping.is_vdso_data()) cut_out(std::move(mapping), holes, mappings);
+  }
+  for (const Mapping& mapping : mappings) refuse_unsavable(mapping, mappings);
+  std::vector<Area> areas;
+  areas.reserve(mappings.size() + reservations.size());
+  for (Mapping& mapping : mappings) {
+    const Area::Kind kind = kind_of(mapping, options.written_files);
+    areas.push_back({std::move(mapping), kind});
+  }
+  for (Mapping& reservation : reservations) areas.push_back({std::move(reservation), Area::Kind::kReserved});
+  std::ranges::sort(areas, {}, [](const Area& area) { return area.mapping.range.begin; });
+  return areas;
+}
+
+std::vector<Mapping> shared_mappings(std::span<const Area> areas, std::span<const Range> views) {
+  std::vector<Mapping> mappings;
+  for (const auto& [mapping, kind] : areas) {
+    if (is_shared(mapping) && !std::ranges::count(views, mapping.range.begin, &Range::begin))
+      mappings.push_back(mapping);
+  }
+  return mappings;
+}
+
+void restore_shared_mapping(const Mapping& mapping, Reopening& reopening) {
+  const Range range = mapping.range;
+  const bool writable = mapping.protection & PROT_WRITE;
+  const std::string path = reopening.where_is(mapping.path);
+  Fd named;
+  if (!has_no_name(mapping)) {
+    // The image has the contents, so a file that was in the old host's memory can be made anew.
+    const bool recreate = writable && path.starts_with("/dev/shm/");
+    const int flags = (mapping.has_flag("mw") ? O_RDWR : O_RDONLY) | (recreate ? O_CREAT : 0);
+    named = reopening.lift(system_call(SYS_openat, AT_FDCWD, path.c_str(), flags, 0600), "the mapped file " + path);
+    if (recreate) arch::syscall(SYS_fallocate, named.get(), 0, mapping.offset, range.size());
+  }
+  const std::uint64_t end = mapping.offset + range.size();
+  const int fd =
+      (named ? named : reopening.unlinked_file(mapping.path, mapping.inode, Reopening::Length::kAtLeast, end)).get();
+  if (!named || writable) {
+    arch::syscall(SYS_mprotect, range.begin, range.size(), PROT_READ);
+    write_differences(fd, mapping.offset, range, path);
+  }
+  if (system_call(SYS_mmap, range.begin, range.size(), mapping.protection, MAP_SHARED | MAP_FIXED, fd, mapping.offset) <
+      0) {
+    fail_errno("cannot map {}", path);
+  }
+}
+
+bool memory_allows(std::uint64_t bytes) {
+  if (Scanner(try_read_text("/proc/meminfo")).after("MemAvailable:").number() << 10 < bytes) return false;
+  const std::string groups = "\n" + try_read_text(own_proc("cgroup"));
+  Scanner version_1 = Scanner(groups).after(":memory:");
+  const bool version_2 = !version_1;
+  const std::string root = version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+  std::string group(version_2 ? Scanner(groups).after("\n0::").line() : version_1.line());
+  for (;; group.resize(group.rfind('/'))) {
+    if (room_in_group(root + group, version_2) < bytes) return false;
+    if (group.find('/') == std::string::npos) return true;
+  }
+}
+
+}  // namespace belay::snapshot

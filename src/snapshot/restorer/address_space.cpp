@@ -1,0 +1,114 @@
+#include "snapshot/restorer/address_space.h"
+
+#include <sys/mman.h>
+
+#include <arch/restorer_layout.h>
+#include <algorithm>
+
+#include "base/error.h"
+#include "store/image/objects.h"
+#include "store/image/reader.h"
+
+namespace belay::snapshot::restorer {
+namespace {
+
+using store::image::Index;
+using store::image::Region;
+
+constexpr std::uint64_t kHugePageBytes = 2 << 20;
+
+constexpr std::pair<Region::Flag, int> kAdvice[] = {{Region::kHugePages, MADV_HUGEPAGE},
+                                                    {Region::kNoHugePages, MADV_NOHUGEPAGE},
+                                                    {Region::kDontFork, MADV_DONTFORK},
+                                                    {Region::kWipeOnFork, MADV_WIPEONFORK},
+                                                    {Region::kDontDump, MADV_DONTDUMP}};
+
+std::vector<std::uint64_t> saved_bytes_by_region(const Index& index) {
+  std::vector<std::uint64_t> bytes;
+  auto run = index.runs.begin();
+  for (const Region& region : index.regions) {
+    bytes.push_back(0);
+    for (; run != index.runs.end() && run->address < region.end; ++run) {
+      bytes.back() += std::min(run->end(), region.end) - std::max(run->address, region.begin);
+      if (run->end() > region.end) break;
+    }
+  }
+  return bytes;
+}
+
+void map_region(const Region& region, int fd, std::uint64_t saved_bytes) {
+  const std::size_t bytes = region.end - region.begin;
+  const int flags = MAP_PRIVATE | MAP_FIXED_NOREPLACE | (fd < 0 ? MAP_ANONYMOUS : 0) |
+                    (region.flags & Region::kGrowsDown ? MAP_GROWSDOWN : 0) |
+                    (region.flags & Region::kNoReserve ? MAP_NORESERVE : 0);
+  const int protection = saved_bytes ? PROT_READ | PROT_WRITE : region.protection;
+  if (system_call(SYS_mmap, region.begin, bytes, protection, flags, fd, region.offset) !=
+      static_cast<long>(region.begin)) {
+    fail("cannot map {} bytes at {:#x}: {}; check `ulimit -v` and this host's memory", bytes, region.begin,
+         errno_text(errno));
+  }
+  // Huge pages fill several times faster, and waste next to nothing where nearly every page is in use.
+  const bool dense = fd < 0 && bytes >= 4 * kHugePageBytes && saved_bytes >= bytes / 16 * 15;
+  const std::uint32_t advice = region.flags | (dense ? std::uint32_t{Region::kHugePages} : 0);
+  for (const auto& [flag, value] : kAdvice) {
+    if (advice & flag) arch::syscall(SYS_madvise, region.begin, bytes, value);
+  }
+}
+
+// One file is open at a time, since there may be more than a process may open.
+void map_files(const Source& source, const Index& index, const std::vector<std::uint64_t>& saved_bytes) {
+  std::vector<std::vector<std::size_t>> regions_of(index.files.size());
+  for (std::size_t i = 0; i < index.regions.size(); ++i) {
+    if (index.regions[i].kind == Region::Kind::kFile) regions_of[index.regions[i].file].push_back(i);
+  }
+  for (std::size_t number = 0; number < index.files.size(); ++number) {
+    store::image::MappedFile wanted = index.files[number];
+    wanted.path = moved_path(source.moves, wanted.path);
+    const File file = open_mapped_file(source.objects, wanted);
+    try {
+      for (const std::size_t i : regions_of[number]) map_region(index.regions[i], file.fd(), saved_bytes[i]);
+    } catch (const Failure&) {
+      if (errno != EPERM) throw;
+      fail("cannot run {}: its file system is mounted noexec; move the job's folder", file.path());
+    }
+  }
+}
+
+}  // namespace
+
+std::uintptr_t find_free_address(const Index& index, std::span<const Mapping> own) {
+  std::vector<Range> taken{{arch::kUserSpaceEnd, arch::kUserSpaceEnd}};
+  for (const Region& region : index.regions) taken.push_back({region.begin, region.end});
+  for (const Mapping& mapping : own) taken.push_back(mapping.range);
+  std::ranges::sort(taken, {}, &Range::begin);
+  Range widest;
+  std::uintptr_t floor = 0;
+  for (const Range& range : taken) {
+    if (range.begin > floor + widest.size()) widest = {floor, range.begin};
+    floor = std::max(floor, range.end);
+  }
+  return (widest.begin + widest.size() / 2) / kHugePageBytes * kHugePageBytes;
+}
+
+void clear_address_space(Range program, Range arena) {
+  for (const Range& range : {Range{program.end, arena.begin}, Range{arena.end, arch::kUserSpaceEnd}}) {
+    if (system_call(SYS_munmap, range.begin, range.size()) < 0) fail_errno("cannot clear the address space");
+  }
+}
+
+void map_image(const Source& source, const Index& index) {
+  const std::vector<std::uint64_t> saved_bytes = saved_bytes_by_region(index);
+  map_files(source, index, saved_bytes);
+  for (std::size_t i = 0; i < index.regions.size(); ++i) {
+    if (index.regions[i].kind != Region::Kind::kFile) map_region(index.regions[i], -1, saved_bytes[i]);
+  }
+  load_pages(source.image, index);
+  for (std::size_t i = 0; i < index.regions.size(); ++i) {
+    const Region& region = index.regions[i];
+    if (saved_bytes[i] && system_call(SYS_mprotect, region.begin, region.end - region.begin, region.protection) < 0) {
+      fail_errno("cannot protect the memory at {:#x}", region.begin);
+    }
+  }
+}
+
+}  // namespace belay::snapshot::restorer
