@@ -85,8 +85,8 @@ double typed_latency(MPI_Datatype type, const std::vector<int>& starts, int span
 
 template <int kRun>
 double strided(int bytes) {
-  std::vector<int> starts;
-  for (int run = 0; run < bytes / 8 / kRun; ++run) starts.push_back(2 * run * kRun);
+  std::vector<int> starts(bytes / 8 / kRun);
+  for (int run = 0; run < bytes / 8 / kRun; ++run) starts[run] = 2 * run * kRun;
   MPI_Datatype type = MPI_DATATYPE_NULL;
   MPI_Type_vector(static_cast<int>(starts.size()), kRun, 2 * kRun, MPI_DOUBLE, &type);
   return typed_latency(type, starts, bytes / 4);

@@ -13,6 +13,23 @@ const Topology& topology_of(const Call& call) {
 
 int count_of(const std::vector<int>& neighbours) { return static_cast<int>(neighbours.size()); }
 
+// The standard forbids one address for both buffers, but Open MPI lets it pass, so programs do it. Such a call works in
+// place. The v and w forms may have one address, with displacements that keep the blocks apart.
+template <class One, class All>
+bool aliased(const One& one, const All& all) {
+  return All::kLengths == algorithm::Lengths::equal && one.base == all.base && one.base != MPI_BOTTOM;
+}
+
+// What this rank adds to `blocks`, in which its own is number `rank`.
+template <class All>
+Buffer contribution(Call& call, const Items& own, const All& all, const Blocks& blocks, int rank) {
+  if (in_place(call, own.base)) return blocks[rank];
+  const Buffer buffer = own.buffer(call);
+  if (!aliased(own, all) || call.comm().inter()) return buffer;
+  call.copy(buffer, blocks[rank]);
+  return blocks[rank];
+}
+
 // `out` gives the buffer for a destination's index.
 template <class Out>
 void exchange_with_neighbours(Call& call, const Topology& topology, Out out, const Blocks& in) {
@@ -52,7 +69,7 @@ void gather(Call& call, const Items& own, const All& all, int root) {
     if (role == Role::root) return algorithm::inter::gather_as_root(call, call.groups(), blocks);
     return call.send(root, own.buffer(call));
   }
-  const Buffer buffer = role == Role::root && in_place(call, own.base) ? blocks[root] : own.buffer(call);
+  const Buffer buffer = role == Role::root ? contribution(call, own, all, blocks, root) : own.buffer(call);
   algorithm::gather(call, call.shape().all(), buffer, blocks, All::kLengths, root);
 }
 
@@ -65,8 +82,11 @@ void scatter(Call& call, const All& all, const Items& own, int root) {
     if (role == Role::root) return algorithm::inter::scatter_as_root(call, call.groups(), blocks);
     return call.receive(root, own.buffer(call));
   }
-  const Buffer buffer = role == Role::root && in_place(call, own.base) ? blocks[root] : own.buffer(call);
-  algorithm::scatter(call, call.shape().all(), blocks, buffer, All::kLengths, root);
+  const bool stays = role == Role::root && in_place(call, own.base);
+  const bool moves_last = role == Role::root && aliased(own, all);
+  const Buffer buffer = stays ? blocks[root] : own.buffer(call);
+  algorithm::scatter(call, call.shape().all(), blocks, moves_last ? blocks[root] : buffer, All::kLengths, root);
+  if (moves_last) call.copy(blocks[root], buffer);
 }
 
 void allgather_blocks(Call& call, const Buffer& own, const Blocks& all) {
@@ -77,7 +97,7 @@ void allgather_blocks(Call& call, const Buffer& own, const Blocks& all) {
 template <class All>
 void allgather(Call& call, const Items& own, const All& all) {
   const Blocks blocks = all.blocks(call, call.comm().peer_count());
-  allgather_blocks(call, in_place(call, own.base) ? blocks[call.comm().rank()] : own.buffer(call), blocks);
+  allgather_blocks(call, contribution(call, own, all, blocks, call.comm().rank()), blocks);
 }
 
 void alltoall_blocks(Call& call, const Blocks& out, const Blocks& in, algorithm::Lengths lengths) {
@@ -89,7 +109,9 @@ template <class All>
 void alltoall(Call& call, const All& out, const All& in) {
   const int peers = call.comm().peer_count();
   const Blocks blocks = in.blocks(call, peers);
-  if (in_place(call, out.base)) return algorithm::alltoall_in_place(call, call.shape().all(), blocks, All::kLengths);
+  if (in_place(call, out.base) || (aliased(out, in) && !call.comm().inter())) {
+    return algorithm::alltoall_in_place(call, call.shape().all(), blocks, All::kLengths);
+  }
   alltoall_blocks(call, out.blocks(call, peers), blocks, All::kLengths);
 }
 

@@ -344,6 +344,21 @@ TEST(Collectives, PersistentOneOutlivesItsHandlesAndReadsItsBufferAtEachStart) {
   OK(MPI_Request_free(&request));
 }
 
+TEST(Collectives, OneAddressForBothBuffersWorksInPlace) {
+  const int root = size() - 1;
+  Ints ranks(size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  Ints data(size(), rank());
+  OK(MPI_Alltoall(data.data(), 1, MPI_INT, data.data(), 1, MPI_INT, world()));
+  ASSERT_TRUE(data == ranks);
+  OK(MPI_Scatter(data.data(), 1, MPI_INT, data.data(), 1, MPI_INT, root, world()));
+  ASSERT_EQ(data[0], rank());
+  OK(MPI_Allgather(data.data(), 1, MPI_INT, data.data(), 1, MPI_INT, world()));
+  ASSERT_TRUE(data == ranks);
+  OK(MPI_Allreduce(data.data(), data.data(), size(), MPI_INT, MPI_SUM, world()));
+  ASSERT_EQ(data[root], root * size());
+}
+
 TEST(Collectives, LargeCountFormsTakeWideArrays) {
   const std::vector<MPI_Count> counts(size(), 1);
   std::vector<MPI_Aint> starts(size());

@@ -150,6 +150,7 @@ class Trial {
   // Zeroed but for the part `kept`.
   Blocks output_blocks(const std::vector<Words>& after, int kept) {
     std::vector<Words> before;
+    before.reserve(after.size());
     for (const Words& part : after) before.push_back(std::ssize(before) == kept ? part : Words(part.size()));
     return blocks(before, after);
   }
@@ -169,7 +170,7 @@ class Trial {
   }
 
   Traffic run(const std::function<void(int, Schedule&)>& describe) {
-    const Traffic traffic = job.run(random_, [&](int process, Schedule& schedule) {
+    Traffic traffic = job.run(random_, [&](int process, Schedule& schedule) {
       describe(process, schedule);
       schedule.await_all();
     });
