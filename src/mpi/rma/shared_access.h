@@ -1,0 +1,66 @@
+// A window whose ranks all map one region: control words first, then each rank's memory. No call needs the target's
+// help. Every atomic operation holds the target's guard, since the CPU cannot update an array or a pair atomically, and
+// one element must be atomic against those too.
+//
+// Only a thread that holds the gate holds a guard, and it waits for nothing meanwhile. So a checkpoint finds every
+// guard free, and the rest of the control words are as good after a restart as before.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "mpi/comm/comm.h"
+#include "mpi/core/process.h"
+#include "mpi/rma/access.h"
+
+namespace belay::mpi::rma {
+
+// What one rank contributes to a window.
+struct Segment {
+  MPI_Aint size = 0;
+  MPI_Aint disp_unit = 1;
+  std::size_t alignment = 1;
+};
+
+// The most to which a segment can be aligned: the region is at a different page in each rank.
+inline constexpr std::size_t kPageAlignment = 4096;
+
+class SharedAccess final : public Access {
+ public:
+  // Collective. Null on all ranks if any of them cannot share memory with the others; `obstacle` then says why.
+  static std::unique_ptr<SharedAccess> create(Comm& comm, std::span<const Segment> segments, std::string& obstacle);
+
+  void transfer(const Transfer& transfer) override;
+  void fence() override;
+  void post(std::span<const int> origins) override;
+  void start(std::span<const int> targets) override;
+  void complete(std::span<const int> targets) override;
+  bool end_exposure(std::size_t origins) override;
+  void lock(int target, LockType type) override;
+  void unlock(int target, LockType type) override;
+  void lock_all(LockType type) override;
+  void unlock_all(LockType type) override;
+  void flush(int target, Completion completion) override;
+  void flush_all(Completion completion) override;
+  std::byte* memory_of(int rank) const override { return region_->data() + offsets_[rank]; }
+
+ private:
+  struct Control;
+
+  SharedAccess(int rank, int size);
+  Control& control(int rank) const;
+  // One bit for each target that has posted to `origin`.
+  std::atomic<std::uint64_t>& posts(int origin, int target) const;
+  void await_posts();
+
+  int rank_;
+  int size_;
+  std::size_t control_bytes_;
+  std::unique_ptr<SharedRegion> region_;
+  std::vector<std::size_t> offsets_;
+  std::vector<int> unposted_;  // targets of MPI_Win_start whose post has not been seen
+  std::uint64_t fence_arrivals_ = 0;
+  std::uint64_t completions_seen_ = 0;
+};
+
+}  // namespace belay::mpi::rma
