@@ -75,6 +75,7 @@ void check_distribution(int dimension, MPI_Count size, int distribution, int blo
           distribution);
   }
   if (block == MPI_DISTRIBUTE_DFLT_DARG) return;
+  if (block == kLiteralDefaultDarg) block = MPI_DISTRIBUTE_DFLT_DARG;
   if (block < 1) error(MPI_ERR_ARG, "dimension {} has blocks of {}; they must be at least 1", dimension, block);
   if (distribution == MPI_DISTRIBUTE_BLOCK && MPI_Count{block} * processes < size) {
     error(MPI_ERR_ARG, "{} blocks of {} do not cover the {} items of dimension {}", processes, block, size, dimension);

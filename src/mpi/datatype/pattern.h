@@ -28,6 +28,10 @@ struct Run {
 class RunVisitor {
  public:
   virtual void visit(Run run) = 0;
+  // Equally long runs at equal steps.
+  virtual void visit_row(Run first, std::int64_t stride, std::size_t count) {
+    for (; count != 0; --count, first.offset += stride) visit(first);
+  }
 
  protected:
   ~RunVisitor() = default;

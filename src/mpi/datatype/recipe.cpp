@@ -136,6 +136,8 @@ TypeMap map_of_darray(ArgumentReader in, const Datatype& old) {
       block = (sizes[i] - 1) / processes[i] + 1;
     } else if (block == MPI_DISTRIBUTE_DFLT_DARG) {
       block = 1;
+    } else if (block == kLiteralDefaultDarg) {
+      block = MPI_DISTRIBUTE_DFLT_DARG;
     }
     return dealt(inner, step, sizes[i], block, processes[i], coordinates[i]);
   });

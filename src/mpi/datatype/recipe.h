@@ -15,6 +15,10 @@
 
 namespace belay::mpi {
 
+// The standard ABI gives MPI_DISTRIBUTE_DFLT_DARG a positive value. This stands for blocks of that very size, which a
+// binary for another library may ask for.
+inline constexpr int kLiteralDefaultDarg = -MPI_DISTRIBUTE_DFLT_DARG;
+
 struct Recipe {
   // The array in which MPI_Type_get_contents returns an argument. The large-count form of a call puts both counts and
   // addresses in an array of their own.

@@ -68,7 +68,7 @@ class Reporter {
 
   void run(std::intptr_t address, std::size_t bytes) { visitor_.visit({address, bytes}); }
   void row(BlockRow memory, std::size_t count, std::size_t bytes) {
-    for (; count != 0; --count, memory.first += memory.stride) run(memory.first, bytes);
+    visitor_.visit_row({memory.first, bytes}, memory.stride, count);
   }
   void cells(std::intptr_t base, const std::int32_t* places, std::size_t count, std::size_t bytes) {
     for (std::size_t i = 0; i < count; ++i) run(base + places[i], bytes);

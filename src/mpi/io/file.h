@@ -1,0 +1,62 @@
+// An open MPI file. All of it but the descriptor is plain memory, and the descriptor has no offset that matters, so a
+// restart only has to open the file again. Nothing is cached: when a call returns, its data is in the file system.
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mpi/comm/comm.h"
+#include "mpi/core/object.h"
+#include "mpi/error/handler.h"
+#include "mpi/io/settings.h"
+#include "mpi/io/shared_pointer.h"
+#include "mpi/io/storage.h"
+#include "mpi/io/view.h"
+
+namespace belay::mpi {
+
+enum class Direction : bool { read, write };
+
+class File final : public Handled<File, MPI_File, Kind::file>, public HasErrorHandler {
+ public:
+  File(Comm& parent, std::string path, int mode);
+
+  // Throws unless the file was opened for that.
+  void check_allows(Direction direction) const;
+  // Throws if it was opened with MPI_MODE_SEQUENTIAL.
+  void check_seekable() const;
+  // Before anything that changes the file, which replay cannot repeat for one rank alone.
+  void note_change() const;
+
+  const AccessSettings& settings_for(Direction direction) const {
+    return direction == Direction::read ? settings.reading : settings.writing;
+  }
+
+  const Ref<Comm> comm;  // the file's own
+  const std::string path;
+  const int mode;
+  Storage storage;
+  FileSettings settings;
+  View view;
+  bool atomic = false;
+  bool delete_on_close = mode & MPI_MODE_DELETE_ON_CLOSE;
+  std::size_t pointer = 0;  // the individual one, as a position in the view
+  std::unique_ptr<SharedPointer> shared_pointer;
+
+  // A split collective access that has begun. Its work is done at once.
+  struct Split {
+    Direction direction;
+    std::size_t bytes;
+  };
+  std::optional<Split> split;
+
+ private:
+  std::vector<int> job_ranks_;
+};
+
+}  // namespace belay::mpi

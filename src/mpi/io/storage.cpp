@@ -1,0 +1,213 @@
+#include "mpi/io/storage.h"
+
+#include <fcntl.h>
+#include <mpi.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <optional>
+
+#include "mpi/core/error.h"
+#include "mpi/core/gate.h"
+#include "mpi/core/progress.h"
+
+namespace belay::mpi {
+namespace {
+
+constexpr Run kAllData{0, kFileLimit};
+constexpr Run kNoSievingFlag{kFileLimit + 1, 1};
+constexpr Run kUnusedByte{kFileLimit + 3, 1};
+// A longer transfer leaves the gate if it can.
+constexpr std::size_t kLongTransfer = 1 << 20;
+
+int error_class_of(int number) {
+  switch (number) {
+    case ENOENT: return MPI_ERR_NO_SUCH_FILE;
+    case EEXIST: return MPI_ERR_FILE_EXISTS;
+    case EACCES:
+    case EPERM: return MPI_ERR_ACCESS;
+    case EROFS: return MPI_ERR_READ_ONLY;
+    case ENOSPC: return MPI_ERR_NO_SPACE;
+    case EDQUOT: return MPI_ERR_QUOTA;
+    case EBUSY:
+    case ETXTBSY: return MPI_ERR_FILE_IN_USE;
+    case EISDIR:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENOTDIR: return MPI_ERR_BAD_FILE;
+    default: return MPI_ERR_IO;
+  }
+}
+
+struct flock lock_request(Run span, int type) {
+  struct flock request {};
+  request.l_type = static_cast<short>(type);
+  request.l_whence = SEEK_SET;
+  request.l_start = span.offset;
+  request.l_len = static_cast<off_t>(span.bytes);
+  return request;
+}
+
+// Repeats `call(done)`, a read or write, until all is done or it returns 0. Returns -1 with errno set on failure.
+template <class Call>
+ssize_t transfer_fully(std::size_t bytes, bool may_leave_gate, Call call) {
+  std::optional<Outside> outside;
+  if (may_leave_gate && bytes > kLongTransfer) outside.emplace();
+  std::size_t done = 0;
+  while (done < bytes) {
+    const ssize_t result = call(done);
+    if (result == 0) break;
+    if (result > 0) {
+      done += result;
+    } else if (const int number = errno; number != EINTR) {
+      outside.reset();
+      errno = number;
+      return -1;
+    }
+  }
+  return static_cast<ssize_t>(done);
+}
+
+}  // namespace
+
+void file_error(const char* action, const std::string& path) {
+  error(error_class_of(errno), "cannot {} {}: {}", action, path.c_str(), errno_text(errno));
+}
+
+Storage::Guard::Guard(Storage& storage, Run span, Need need) : storage_(storage), span_(span) {
+  if (storage.span_locked_ || span.bytes == 0) return;
+  if (need == Need::write && !storage.expects_sieving_ && storage.readable_) {
+    storage.forbid_sieving();
+    return;
+  }
+  holds_ = storage.lock(span, need == Need::atomic_read ? F_RDLCK : F_WRLCK);
+  storage.span_locked_ = holds_;
+  if (!holds_ && (need == Need::atomic_read || need == Need::atomic_write)) {
+    error(MPI_ERR_UNSUPPORTED_OPERATION, "atomic mode needs file locks, which the file system of {} does not offer",
+          storage.path_.c_str());
+  }
+}
+
+Storage::Guard::~Guard() {
+  if (!holds_) return;
+  storage_.try_lock(span_, F_UNLCK);
+  storage_.span_locked_ = false;
+}
+
+bool Storage::Guard::allows_sieving() const {
+  if (!storage_.span_locked_ || !storage_.readable_) return false;
+  struct flock probe = lock_request(kNoSievingFlag, F_WRLCK);
+  return fcntl(storage_.fd_.get(), F_OFD_GETLK, &probe) == 0 && probe.l_type == F_UNLCK;
+}
+
+void Storage::open(const std::string& path, int flags, unsigned permissions) {
+  path_ = path;
+  readable_ = true;
+  // Sieving reads even what the program only writes.
+  const bool write_only = (flags & O_ACCMODE) == O_WRONLY;
+  fd_.reset(::open(path.c_str(), (write_only ? (flags & ~O_ACCMODE) | O_RDWR : flags) | O_CLOEXEC, permissions));
+  if (!fd_ && write_only && errno == EACCES) {
+    readable_ = false;
+    fd_.reset(::open(path.c_str(), flags | O_CLOEXEC, permissions));
+  }
+  struct stat status {};
+  if (!fd_ || fstat(fd_.get(), &status) != 0) file_error("open", path);
+  if (S_ISDIR(status.st_mode)) error(MPI_ERR_BAD_FILE, "cannot open {}: it is a folder", path.c_str());
+}
+
+void Storage::close() {
+  if (!fd_) return;
+  // A forked child may share the descriptor, and would keep the lock alive.
+  allow_sieving();
+  if (::close(fd_.release()) != 0 && errno != EINTR) file_error("close", path_);
+}
+
+std::size_t Storage::read(Run span, std::byte* into) {
+  const ssize_t found = transfer_fully(span.bytes, !span_locked_, [&](std::size_t done) {
+    return pread(fd_.get(), into + done, span.bytes - done, span.offset + done);
+  });
+  if (found < 0) file_error("read", path_);
+  return found;
+}
+
+void Storage::write(Run span, const std::byte* from) {
+  const ssize_t written = transfer_fully(span.bytes, !span_locked_, [&](std::size_t done) {
+    return pwrite(fd_.get(), from + done, span.bytes - done, span.offset + done);
+  });
+  if (written == static_cast<ssize_t>(span.bytes)) return;
+  if (written >= 0) errno = ENOSPC;
+  file_error("write", path_);
+}
+
+void Storage::read_padded(Run span, std::byte* into) {
+  const std::size_t found = read(span, into);
+  std::memset(into + found, 0, span.bytes - found);
+}
+
+std::int64_t Storage::size() const {
+  // Unlike fstat(), this also gives the size of a block device.
+  const off_t end = lseek(fd_.get(), 0, SEEK_END);
+  if (end < 0) file_error("find the size of", path_);
+  return end;
+}
+
+void Storage::resize(std::int64_t size) {
+  if (ftruncate(fd_.get(), size) != 0) file_error("resize", path_);
+}
+
+void Storage::preallocate(std::int64_t size) {
+  if (size == 0) return;
+  int failure = EINTR;
+  for (const Outside outside; failure == EINTR;) failure = posix_fallocate(fd_.get(), 0, size);
+  errno = failure;
+  if (failure != 0) file_error("allocate space for", path_);
+}
+
+void Storage::sync() {
+  int failure = EINTR;
+  for (const Outside outside; failure == EINTR;) failure = fdatasync(fd_.get()) == 0 ? 0 : errno;
+  errno = failure;
+  if (failure != 0 && failure != EINVAL) file_error("sync", path_);
+  // Taking a lock is what makes an NFS client drop pages that other hosts have changed.
+  if (try_lock(kUnusedByte, F_RDLCK) == Attempt::granted) try_lock(kUnusedByte, F_UNLCK);
+}
+
+void Storage::expect_sieving(bool expected) {
+  expects_sieving_ = expected;
+  if (expected) allow_sieving();
+}
+
+void Storage::pause() const {
+  if (gate.wanted() && !span_locked_) const Outside outside;
+}
+
+Storage::Attempt Storage::try_lock(Run span, int type) {
+  struct flock request = lock_request(span, type);
+  if (!has_locks_) return Attempt::unsupported;
+  if (fcntl(fd_.get(), F_OFD_SETLK, &request) == 0) return Attempt::granted;
+  if (errno == EAGAIN || errno == EACCES || errno == EINTR) return Attempt::busy;
+  if (errno != EBADF) has_locks_ = false;
+  return Attempt::unsupported;
+}
+
+bool Storage::lock(Run span, int type) {
+  Attempt attempt = Attempt::busy;
+  wait_until([&] { return (attempt = try_lock(span, type)) != Attempt::busy; }, Woken::by_memory);
+  return attempt == Attempt::granted;
+}
+
+void Storage::forbid_sieving() {
+  // If the flag is busy, some program has locked the whole file, and nobody can sieve either.
+  if (forbids_sieving_ || try_lock(kNoSievingFlag, F_RDLCK) != Attempt::granted) return;
+  // Those who looked at the flag before must finish.
+  if (lock(kAllData, F_RDLCK)) try_lock(kAllData, F_UNLCK);
+  forbids_sieving_ = true;
+}
+
+void Storage::allow_sieving() {
+  if (std::exchange(forbids_sieving_, false)) try_lock(kNoSievingFlag, F_UNLCK);
+}
+
+}  // namespace belay::mpi
