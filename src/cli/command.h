@@ -45,7 +45,10 @@ class Command {
   // Later options are listed under this heading.
   void group(const std::string& heading) { group_ = heading; }
 
+  std::vector<std::string>* rest_words() const { return rest_; }
+
  private:
+  std::vector<std::string>* rest_ = nullptr;
   CLI::App& app_;
   std::string group_ = "Options";
 };
@@ -53,7 +56,7 @@ class Command {
 struct Subcommand {
   const char* name;
   const char* summary;  // empty to leave it out of the help
-  Action (*define)(Command&);
+  std::function<Action(Command&)> define;
 };
 
 // Parses the command line, runs the chosen action and returns the exit status.
@@ -67,6 +70,8 @@ void add_run_options(Command& command, runtime::RunRequest& request);
 // "30s", "10m", "1h30m", "500ms", "01:30:00", "2-00:00:00" or seconds alone. Both throw a Failure.
 std::int64_t parse_milliseconds(const std::string& text);
 std::int64_t parse_number(const std::string& text, std::int64_t least, std::int64_t most);
+// The value of --mpi, with a path made absolute.
+std::string parse_library(const std::string& text);
 
 Action define_run(Command& command);
 Action define_restart(Command& command);
@@ -77,6 +82,7 @@ Action define_verify(Command& command);
 Action define_migrate(Command& command);
 Action define_launch(Command& command);
 Action define_doctor(Command& command);
+Action define_probe(Command& command);
 
 // When the program is called as mpiexec or mpirun.
 int mpiexec_main(int argc, char** argv);

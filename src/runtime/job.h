@@ -15,6 +15,8 @@ namespace belay::runtime {
 // The exit status of a job that stopped at a checkpoint: EX_TEMPFAIL.
 inline constexpr int kStoppedStatus = 75;
 
+inline constexpr int kMostRanks = 1'000'000;
+
 struct Program {
   std::vector<std::string> arguments;    // the first is the program, as typed
   int ranks = 0;                         // 0 for one in each slot that the other programs leave
@@ -42,7 +44,7 @@ struct Options {
   std::int64_t stop_after_ms = 0;
   std::int64_t timeout_ms = 0;  // ends the job, with no checkpoint
   Recovery recovery = Recovery::kAuto;
-  std::int64_t host_timeout_ms = 20'000;  // a host that is silent for so long is lost
+  std::int64_t host_timeout_ms = 10'000;  // a host that is silent for so long is lost
   std::string hostfile;
   std::string hosts;
   int per_host = 0;  // stands in for every host's slots

@@ -1,0 +1,1 @@
+belay_library(coordinator USES belay_runtime_io belay_store)

@@ -1,0 +1,66 @@
+// The coordinator's side of the job's folder: which checkpoints there are, committing new ones and dropping old ones.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "runtime/io/loop.h"
+#include "runtime/protocol/services.h"
+#include "store/folder.h"
+#include "store/manifest.h"
+
+namespace belay::runtime {
+
+// A job's folder as a launcher finds it.
+struct Holdings {
+  std::string folder;
+  std::optional<store::FolderLock> lock;  // none for a folder that is made at the first checkpoint
+  std::string run;
+  std::vector<store::Checkpoint> checkpoints;
+};
+
+class Archive {
+ public:
+  // Checkpoints after `from` belong to a course that the job is now leaving, so it never goes back to them.
+  Archive(io::Loop& loop, Holdings holdings, CheckpointId from);
+
+  bool exists() const { return lock_.has_value(); }
+  const std::string& folder() const { return folder_; }
+  // As folder(), after looking whether it has been moved. Throws a Failure if it has been removed.
+  const std::string& locate();
+  const std::string& run() const { return run_; }
+  // Returns whether it had to be made.
+  bool make();
+  void announce() { lock_.value().announce(); }
+  // Removes a folder that was made for a checkpoint which failed.
+  void remove_if_unused();
+
+  // Makes the folder of a new checkpoint.
+  CheckpointId begin();
+  // Then drops all but the newest `keep`.
+  void commit(store::Manifest manifest, int keep, Services::Done done);
+  void discard(CheckpointId id);
+  void reject(CheckpointId id);
+
+  void newest(std::function<void(CheckpointId)> then);
+  // Those to which the job can go back.
+  const std::map<CheckpointId, store::Manifest>& usable() const { return usable_; }
+
+  io::Worker& worker() { return worker_; }
+
+ private:
+  void prune(int keep, io::Action then);
+
+  std::string folder_;
+  std::optional<store::FolderLock> lock_;
+  std::string run_;
+  bool made_ = false;
+  CheckpointId next_id_ = 1;
+  std::map<CheckpointId, store::Manifest> usable_;
+  std::set<CheckpointId> whole_;  // those, and the ones of the course that was left
+  std::size_t objects_ = 0;       // how many there were when the unused ones were last removed
+  io::Worker worker_;
+};
+
+}  // namespace belay::runtime

@@ -1,0 +1,51 @@
+// The launcher's standard output and error. A reader that is slow, such as a pager, must not block the loop, and the
+// descriptors are shared with other processes, so they cannot be made non-blocking: a pipe or a terminal is given no
+// more than it has said it will take.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <optional>
+#include <string>
+
+#include "runtime/io/loop.h"
+#include "runtime/protocol/messages.h"
+
+namespace belay::runtime {
+
+class Console {
+ public:
+  struct Events {
+    io::Action drained;
+    std::function<void(int error)> broken;  // once, with an errno
+  };
+
+  Console(io::Loop& loop, Events events);
+  // Writes what is left, however long that takes.
+  ~Console();
+
+  void print(Stream stream, std::string_view bytes);
+  bool backlogged() const { return !queue_.empty(); }
+
+  // A line on a terminal's standard error that the next one, or any other output, replaces.
+  void show_progress(const std::string& text);
+
+ private:
+  struct Piece {
+    Stream stream;
+    std::string bytes;
+    std::size_t written = 0;
+  };
+
+  void write_queue(int patience_ms);
+
+  Events events_;
+  std::array<std::optional<io::Watch>, 2> watches_;  // none for a file
+  std::deque<Piece> queue_;
+  io::Timer report_;
+  bool broken_ = false;
+  bool progress_shown_ = false;
+  bool line_open_ = false;
+};
+
+}  // namespace belay::runtime

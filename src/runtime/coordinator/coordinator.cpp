@@ -1,0 +1,300 @@
+#include "runtime/coordinator/coordinator.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.h"
+#include "runtime/launch/host_check.h"
+#include "runtime/launch/slurm.h"
+#include "runtime/launch/text.h"
+
+namespace belay::runtime {
+namespace {
+
+using std::chrono::milliseconds;
+using Kind = Ending::Kind;
+
+constexpr milliseconds kPromptDelay{200};
+
+store::State state_of(Phase phase) {
+  switch (phase) {
+    case Phase::kStarting: return store::State::kStarting;
+    case Phase::kRecovering: return store::State::kRecovering;
+    case Phase::kEnding: return store::State::kEnding;
+    default: return store::State::kRunning;
+  }
+}
+
+bool is_ignored(int signal) {
+  struct sigaction action {};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+}  // namespace
+
+store::CommandLines command_lines(const Job& job) {
+  store::CommandLines lines;
+  lines.reserve(job.programs.size());
+  for (const Program& program : job.programs) lines.push_back(program.arguments);
+  return lines;
+}
+
+Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
+    : loop_(loop),
+      assignment_(std::move(assignment)),
+      desk_(loop, [this](const control::Command& command, const Desk::Respond& respond) { serve(command, respond); }),
+      console_(loop, {.drained = [this] { session_->send_receipts(); },
+                      .broken =
+                          [this](int error) {
+                            interrupted_ = true;
+                            const std::string why = fmt::format("cannot write the job's output: {}", errno_text(error));
+                            session_->supervisor().terminate(0, error == EPIPE ? 128 + SIGPIPE : 1,
+                                                             error == EPIPE ? "" : why);
+                          }}),
+      output_(assignment_.job.ranks(), assignment_.job.options.tag_output,
+              [this](Stream stream, std::string_view bytes) { console_.print(stream, bytes); }),
+      input_(loop,
+             [this](Input input) {
+               session_->root().send(state_.placement.at(state_.options.input_rank), std::move(input));
+             }),
+      archive_(loop, std::move(assignment_.holdings), assignment_.from),
+      prompts_(loop),
+      progress_(loop),
+      time_limit_(loop) {
+  adopt({assignment_.job.options, assignment_.site.hosts, assignment_.site.placement});
+  state_.restarts.resize(state_.placement.size());
+  state_.epoch = assignment_.epoch;
+  if (assignment_.from != kNoCheckpoint) {
+    input_.continue_from(archive_.usable().at(assignment_.from).input, assignment_.resumed);
+    retain_input();
+  }
+}
+
+void Coordinator::adopt(Layout layout) {
+  state_.options = std::move(layout.options);
+  state_.hosts = std::move(layout.hosts);
+  state_.placement = std::move(layout.placement);
+  state_.lost_hosts.clear();
+  state_.daemon_pids.clear();
+  state_.rank_pids.clear();
+  state_.phase = Phase::kStarting;
+}
+
+int Coordinator::run() {
+  watch_signals();
+  watch_time();
+  if (archive_.exists()) open_folder();
+  Ending ending = run_session();
+  while (prepare_next_session(ending)) ending = run_session();
+  conclude(ending);
+  return ending.status;
+}
+
+Ending Coordinator::run_session() {
+  session_.reset();
+  ending_.reset();
+  try {
+    Session::Events events{.hear = [this](const News& news) { hear(news); },
+                           .repaired = [this] { input_.repeat(); },
+                           .can_take_output = [this] { return !console_.backlogged(); }};
+    session_ = std::make_unique<Session>(loop_, state_, *this, assignment_.site.start_elsewhere, std::move(events));
+    const bool many_hosts = session_->contact().address.port != 0;
+    if (many_hosts && archive_.exists()) folder_mark_ = launch::mark_folder(archive_.folder());
+    assignment_.job.options = state_.options;
+    session_->supervisor().start({.job = assignment_.job,
+                                  .settings = assignment_.site.ranks,
+                                  .name = io::random_name(16),
+                                  .folder = archive_.folder(),
+                                  .folder_mark = folder_mark_,
+                                  .stoppable = assignment_.named_folder,
+                                  .many_hosts = many_hosts,
+                                  .moved = assignment_.moved},
+                                 assignment_.from, assignment_.only_from);
+    if (stop_by_) session_->supervisor().stop_by(*stop_by_);
+    while (!ending_) loop_.run();
+    session_->dismiss();
+  } catch (const Failure& failure) {
+    say(failure.what());
+    ending_ = {Kind::kFailed, 1};
+  }
+  return ending_.value();
+}
+
+void Coordinator::ended(Ending ending) {
+  if (ending_) return;
+  ending_ = ending;
+  input_.stop();
+  loop_.stop();
+}
+
+bool Coordinator::prepare_next_session(const Ending& ending) {
+  if (interrupted_ || archive_.usable().empty()) return false;
+  const Layout current{state_.options, state_.hosts, state_.placement};
+  if (ending.kind == Kind::kMoving && move_) {
+    move_->from = current;
+    adopt(move_->to);
+  } else if (ending.kind == Kind::kFailed && move_ && move_->from && move_->error.empty()) {
+    move_->error = last_said_;
+    say("the job goes back to the hosts that it had");
+    adopt(*move_->from);
+  } else if (ending.kind == Kind::kHostless && state_.options.recovery != Recovery::kOff &&
+             state_.hosts.size() == 1 && launch::is_this_host(state_.hosts[0].name)) {
+    // This host is plainly alive, so only its daemon was lost.
+    say(fmt::format("the job goes back to checkpoint {}", archive_.usable().rbegin()->first));
+    ++state_.recoveries;
+    for (int& restarts : state_.restarts) ++restarts;
+    adopt(current);
+  } else {
+    return false;
+  }
+  assignment_.from = archive_.usable().rbegin()->first;
+  assignment_.only_from = false;
+  assignment_.site = {};
+  return true;
+}
+
+void Coordinator::conclude(const Ending& ending) {
+  session_.reset();
+  show_progress("");
+  // A stopped job's unfinished lines are in its checkpoint, and are printed whole when it goes on.
+  const bool stopped = ending.kind == Kind::kStopped || ending.kind == Kind::kMoving;
+  if (!stopped) output_.show_unfinished();
+  final_state_ = stopped                          ? store::State::kStopped
+                 : ending.kind == Kind::kFinished ? store::State::kFinished
+                                                  : store::State::kFailed;
+  write_status(ending.kind == Kind::kFinished ? Durable::kYes : Durable::kNo);
+  if (ending.kind != Kind::kFinished && !archive_.usable().empty()) {
+    say(fmt::format("to go on from checkpoint {}: belay restart {}", archive_.usable().rbegin()->first,
+                    launch::shell_quote(archive_.folder())));
+  }
+  if (move_) move_->respond({.error = "the job has ended"});
+  for (const Desk::Respond& respond : waiting_for_end_) respond({.folder = archive_.folder()});
+  archive_.remove_if_unused();
+}
+
+void Coordinator::watch_signals() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const auto watch = [this](int number, Action action) { signals_.emplace_back(loop_, number, std::move(action)); };
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
+    if (number != SIGHUP || !is_ignored(number)) watch(number, [this, number] { on_terminate(number); });
+  }
+  watch(SIGUSR1, [this] { assignment_.named_folder ? on_terminate(SIGUSR1) : session_->root().tell(task::Signal{SIGUSR1}); });
+  watch(SIGUSR2, [this] { session_->root().tell(task::Signal{SIGUSR2}); });
+  watch(SIGTSTP, [this] { suspend(); });
+}
+
+void Coordinator::on_terminate(int signal) {
+  const std::string name = fmt::format("SIG{}", sigabbrev_np(signal));
+  const bool again = std::exchange(interrupted_, true);
+  if (assignment_.named_folder && (signal == SIGTERM || signal == SIGUSR1)) {
+    session_->supervisor().preempt("got " + name);
+  } else if (!again || signal != SIGTERM) {
+    session_->supervisor().terminate(signal, 128 + signal, fmt::format("got {}: ending the job", name));
+  }
+}
+
+void Coordinator::suspend() {
+  session_->suspend(true);
+  kill(getpid(), SIGSTOP);
+  session_->suspend(false);
+}
+
+void Coordinator::watch_time() {
+  const Options& options = state_.options;
+  if (options.timeout_ms != 0) {
+    time_limit_.once(milliseconds(options.timeout_ms), [this] {
+      constexpr int kTimedOut = 124;
+      interrupted_ = true;
+      session_->supervisor().terminate(0, kTimedOut, "the job has reached its timeout");
+    });
+  }
+  if (options.stop_after_ms != 0) stop_by_ = milliseconds(options.stop_after_ms);
+  if (!assignment_.named_folder || !launch::inside_slurm()) return;
+  auto left = std::make_shared<std::optional<std::chrono::seconds>>();
+  archive_.worker().submit([left] { *left = launch::slurm_time_left(); }, [this, left](const std::string&) {
+    if (!*left) return;
+    stop_by_ = std::min<Duration>(stop_by_.value_or(Duration::max()), now() + **left);
+    session_->supervisor().stop_by(*stop_by_);
+  });
+}
+
+void Coordinator::hear(const News& news) {
+  if (const auto* output = std::get_if<notice::Output>(&news)) {
+    output_.add(output->rank, output->stream, output->bytes);
+    if (output->bytes.ends_with('\n') || prompts_.pending()) return;
+    prompts_.once(kPromptDelay, [this] { isatty(STDOUT_FILENO) ? output_.show_unfinished() : output_.show_prompts(); });
+  } else if (const auto* taken = std::get_if<notice::InputTaken>(&news)) {
+    input_.taken(taken->offset);
+  } else if (std::holds_alternative<notice::Terminated>(news)) {
+    on_terminate(SIGTERM);
+  } else {
+    session_->supervisor().hear(news);
+  }
+}
+
+Duration Coordinator::now() { return std::chrono::duration_cast<Duration>(std::chrono::steady_clock::now() - began_); }
+
+Services::Alarm Coordinator::set_alarm(Duration delay, Action action) {
+  const Alarm alarm = ++last_alarm_;
+  alarms_.try_emplace(alarm, loop_).first->second.once(delay, [this, alarm, action = std::move(action)] {
+    alarms_.erase(alarm);
+    action();
+  });
+  return alarm;
+}
+
+void Coordinator::say(const std::string& line) {
+  last_said_ = line;
+  console_.print(Stream::kErr, fmt::format("belay: {}\n", line));
+}
+
+void Coordinator::publish() {
+  write_status(Durable::kNo);
+  if (state_.phase != Phase::kStarting) show_progress("");
+  if (state_.phase == Phase::kRecovering || state_.phase == Phase::kEnding) input_.stop();
+  if (state_.phase == Phase::kRunning && move_ && move_->from) {
+    move_->respond({.error = move_->error, .checkpoint = assignment_.from, .folder = archive_.folder()});
+    move_.reset();
+  }
+}
+
+void Coordinator::write_status(Durable durable) try {
+  if (archive_.exists()) store::write_status(archive_.locate(), status(), durable);
+} catch (const Failure& failure) {
+  // A full disk is no reason to end the job, but nobody may go on reading what is no longer so.
+  remove_tree(store::status_path(archive_.folder()));
+  if (durable == Durable::kYes) say(fmt::format("cannot record that the job has finished: {}", failure.what()));
+}
+
+store::Status Coordinator::status() const {
+  store::Status status{.state = final_state_.value_or(state_of(state_.phase)),
+                       .exit_status = ending_ ? ending_->status : 0,
+                       .run = archive_.run(),
+                       .programs = command_lines(assignment_.job),
+                       .directory = assignment_.job.directory,
+                       .folder = archive_.folder(),
+                       .launcher_host = launch::this_host(),
+                       .launcher_pid = getpid(),
+                       .socket = desk_.socket(),
+                       .library = state_.library,
+                       .epoch = state_.epoch,
+                       .recoveries = state_.recoveries,
+                       .last_recovery = state_.last_recovery};
+  const auto pid_in = [](const std::map<int, int>& pids, int key) { return pids.contains(key) ? pids.at(key) : 0; };
+  for (int host = 0; host < std::ssize(state_.hosts); ++host) {
+    const bool in_tree = session_ && session_->root().tree().contains(host);
+    status.hosts.push_back({state_.hosts[host].name, pid_in(state_.daemon_pids, host),
+                            in_tree ? session_->root().tree().node(host).parent : launch::kCoordinator});
+  }
+  for (const int host : state_.lost_hosts) status.hosts[host].lost = true;
+  for (int rank = 0; rank < std::ssize(state_.placement); ++rank) {
+    status.ranks.push_back({state_.placement[rank], pid_in(state_.rank_pids, rank), state_.restarts[rank]});
+  }
+  return status;
+}
+
+}  // namespace belay::runtime

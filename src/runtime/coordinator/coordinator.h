@@ -1,0 +1,119 @@
+// The launcher of a job. It joins the supervisor, which decides, to the things that outlast a tree of daemons: the
+// job's folder, the standard streams, signals and commands.
+#pragma once
+
+#include <list>
+
+#include "runtime/coordinator/archive.h"
+#include "runtime/coordinator/console.h"
+#include "runtime/coordinator/desk.h"
+#include "runtime/coordinator/input.h"
+#include "runtime/coordinator/output.h"
+#include "runtime/coordinator/session.h"
+#include "runtime/run.h"
+#include "store/status.h"
+
+namespace belay::runtime {
+
+// A job that is ready to start or restart.
+struct Assignment {
+  Job job;
+  Site site;  // with its hosts and placement
+  Holdings holdings;
+  bool named_folder = false;
+  CheckpointId from = kNoCheckpoint;
+  bool only_from = false;
+  bool resumed = false;
+  bool force = false;
+  std::uint32_t epoch = 0;
+  std::vector<std::pair<std::string, std::string>> moved;
+};
+
+store::CommandLines command_lines(const Job& job);
+
+class Coordinator : public Services {
+ public:
+  Coordinator(io::Loop& loop, Assignment assignment);
+
+  // Returns the command's exit status.
+  int run();
+
+  Duration now() override;
+  Alarm set_alarm(Duration delay, Action action) override;
+  void cancel_alarm(Alarm alarm) override { alarms_.erase(alarm); }
+  void say(const std::string& line) override;
+  void publish() override;
+  void ended(Ending ending) override;
+  task::Save begin_checkpoint() override;
+  void mark_streams(std::uint64_t input_offset) override;
+  void commit(Capture capture, Done done) override;
+  void discard(CheckpointId id) override;
+  void choose_checkpoint(std::function<void(CheckpointId)> then) override { archive_.newest(std::move(then)); }
+  void reject(CheckpointId id) override { archive_.reject(id); }
+  void rewind(CheckpointId id, std::function<void(Rewound)> then) override;
+  void started() override;
+
+ private:
+  struct Layout {
+    Options options;
+    std::vector<launch::Host> hosts;
+    launch::Placement placement;
+  };
+  // `belay migrate` to other hosts.
+  struct Move {
+    Layout to;
+    std::optional<Layout> from;  // once the job has left it
+    Desk::Respond respond;
+    std::string error;
+  };
+
+  // coordinator.cpp: sessions, signals and status.
+  Ending run_session();
+  bool prepare_next_session(const Ending& ending);
+  void adopt(Layout layout);
+  void watch_signals();
+  void watch_time();
+  void on_terminate(int signal);
+  void suspend();
+  void hear(const News& news);
+  store::Status status() const;
+  void write_status(Durable durable);
+  void conclude(const Ending& ending);
+
+  // commands.cpp
+  void serve(const control::Command& command, const Desk::Respond& respond);
+  void migrate(const control::command::Migrate& migrate, const Desk::Respond& respond);
+
+  // checkpoints.cpp: the services of the store.
+  void open_folder();
+  void retain_input();
+  void show_progress(std::string activity);
+
+  io::Loop& loop_;
+  std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
+  Assignment assignment_;
+  JobState state_;
+  Desk desk_;  // before the archive, so that commands which wait for the end find the folder free
+  Console console_;
+  OutputMerger output_;
+  InputFeed input_;
+  Archive archive_;
+  std::map<Alarm, io::Timer> alarms_;
+  Alarm last_alarm_ = 0;
+  std::list<io::SignalWatch> signals_;
+  io::Timer prompts_;
+  io::Timer progress_;
+  io::Timer time_limit_;
+  std::optional<Duration> stop_by_;
+  std::string folder_mark_;
+  store::Manifest draft_;
+  std::optional<Move> move_;
+  std::vector<Desk::Respond> waiting_for_end_;
+  std::optional<Ending> ending_;
+  std::optional<store::State> final_state_;
+  bool interrupted_ = false;  // the user wants the job to end, so no other session follows
+  std::string last_said_;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace belay::runtime

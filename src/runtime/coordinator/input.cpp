@@ -1,0 +1,125 @@
+#include "runtime/coordinator/input.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/path.h"
+
+namespace belay::runtime {
+namespace {
+
+constexpr std::size_t kInputWindow = 65536;
+// The most that a rank can make its pipe hold.
+constexpr std::uint64_t kLargestPipe = std::uint64_t{1} << 20;
+
+bool is_regular(int fd) {
+  struct stat info {};
+  return fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+}  // namespace
+
+InputFeed::InputFeed(io::Loop& loop, std::function<void(Input)> send)
+    : loop_(loop), send_(std::move(send)), source_(STDIN_FILENO), background_(loop) {
+  if (is_regular(source_)) file_ = absolute_path("/proc/self/fd/0");
+}
+
+void InputFeed::continue_from(const store::InputMark& mark, bool repeated) {
+  first_ = mark.offset;
+  buffer_ = mark.unread;
+  // A job that was given nothing may be given something now.
+  ended_ = mark.ended && end() > 0;
+  if (!mark.file.empty()) reopened_.reset(open(mark.file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (is_regular(reopened_.get())) {
+    source_ = reopened_.get();
+    file_ = mark.file;
+  }
+  if (!mark.file.empty() && !file_.empty()) {
+    lseek(source_, static_cast<off_t>(mark.file_offset), SEEK_SET);
+  } else if (repeated && !isatty(source_)) {
+    to_skip_ = end();
+  }
+}
+
+bool InputFeed::rewind(const store::InputMark& mark) {
+  stop();
+  if (mark.offset < first_ && mark.offset + mark.unread.size() >= first_) {
+    buffer_.insert(0, mark.unread, 0, first_ - mark.offset);
+    first_ = mark.offset;
+  } else if (mark.offset < first_ && !mark.file.empty() && !file_.empty()) {
+    continue_from(mark, false);
+  }
+  sent_ = taken_ = mark.offset;
+  end_sent_ = false;
+  return mark.offset >= first_ && mark.offset <= end();
+}
+
+void InputFeed::start() {
+  flowing_ = true;
+  if (!watch_ && io::Watch::possible(source_)) {
+    watch_.emplace(loop_, source_, [this] {
+      read_source();
+      pump();
+    });
+  }
+  pump();
+}
+
+void InputFeed::stop() {
+  flowing_ = false;
+  if (watch_) watch_->want(false);
+}
+
+void InputFeed::taken(std::uint64_t offset) {
+  taken_ = std::max(taken_, offset);
+  const std::uint64_t needed = std::min(retained_.value_or(taken_), taken_ - std::min(taken_, kLargestPipe));
+  if (needed > first_ + buffer_.size() / 2) buffer_.erase(0, needed - std::exchange(first_, needed));
+  pump();
+}
+
+void InputFeed::repeat() {
+  sent_ = taken_;
+  end_sent_ = false;
+  pump();
+}
+
+void InputFeed::pump() {
+  if (!flowing_) return;
+  const auto hungry = [this] { return !ended_ && end() < taken_ + kInputWindow && !background_.pending(); };
+  while (!watch_ && hungry()) read_source();
+  if (watch_) watch_->want(hungry());
+
+  const std::uint64_t until = std::min(end(), taken_ + 2 * kInputWindow);
+  const bool last = ended_ && until == end();
+  if (sent_ == until && last == end_sent_) return;
+  send_({sent_, buffer_.substr(sent_ - first_, until - sent_), last});
+  sent_ = until;
+  end_sent_ = last;
+}
+
+void InputFeed::read_source() {
+  // A job in the background leaves the terminal to the shell.
+  if (const pid_t owner = tcgetpgrp(source_); owner > 0 && owner != getpgrp()) {
+    return background_.once(std::chrono::milliseconds(200), [this] { pump(); });
+  }
+  char block[kInputWindow];
+  const ssize_t got = read(source_, block, sizeof block);
+  if (got < 0 && (errno == EINTR || errno == EAGAIN)) return;
+  ended_ = got <= 0;
+  if (ended_) return;
+  const std::size_t skipped = std::min<std::uint64_t>(to_skip_, got);
+  to_skip_ -= skipped;
+  buffer_.append(block + skipped, got - skipped);
+}
+
+store::InputMark InputFeed::mark(std::uint64_t offset) const {
+  offset = std::clamp(offset, first_, end());
+  const off_t position = file_.empty() ? 0 : lseek(source_, 0, SEEK_CUR);
+  return {offset, buffer_.substr(offset - first_), ended_, file_, static_cast<std::uint64_t>(position)};
+}
+
+}  // namespace belay::runtime

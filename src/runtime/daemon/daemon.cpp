@@ -1,0 +1,130 @@
+#include "runtime/daemon/daemon.h"
+
+#include <sys/socket.h>
+
+#include "base/error.h"
+#include "runtime/daemon/host.h"
+#include "runtime/daemon/keeper.h"
+#include "runtime/io/children.h"
+#include "runtime/launch/starter.h"
+
+namespace belay::runtime {
+namespace {
+
+// A daemon's place in the tree. What it does on its own host is in LocalHost.
+class Daemon {
+ public:
+  Daemon(io::Loop& loop, launch::Membership& membership)
+      : loop_(loop),
+        membership_(membership),
+        name_(membership.plan.tree.node(membership.self).host.name),
+        starter_(loop.get(), membership, starter_events()),
+        children_(loop, {[this](int child, Up message) { branch_.from_child(child, std::move(message)); },
+                         [this](int child, const std::string& cause) { on_child_lost(child, cause); }}),
+        branch_(membership.self, membership.plan.tree, children_,
+                {.up = [this](const Up& message) { parent_->send(encode_up(message)); },
+                 .obey = [this](const Order& order) { obey(order); },
+                 .input = [this](const Input& input) { host_.input(input); }}),
+        host_(loop, membership.self, name_, branch_),
+        heartbeat_(loop),
+        farewell_(loop),
+        terminated_(loop, SIGTERM, [this] { branch_.notify(notice::Terminated{}); }),
+        unkept_(loop, kKeeperDied, [this] { loop_.stop(); }) {
+    link_to_parent(std::move(membership.parent));
+  }
+
+  void run() {
+    try {
+      loop_.run();
+    } catch (const Failure& failure) {
+      branch_.notify(notice::Fatal{fmt::format("on {}: {}", name_, failure.what())});
+      parent_->flush();
+    }
+    host_.signal_all(SIGKILL);
+  }
+
+ private:
+  launch::Starter::Events starter_events() {
+    return {.child = [this](int child, Fd link) { loop_.call([&] { children_.connect(child, std::move(link)); }); },
+            .failed = [this](int, const std::string& message) { branch_.notify(notice::Fatal{message}); }};
+  }
+
+  void link_to_parent(Fd socket) {
+    int domain = 0;
+    socklen_t size = sizeof domain;
+    getsockopt(socket.get(), SOL_SOCKET, SO_DOMAIN, &domain, &size);
+    parent_is_local_ = domain == AF_UNIX;
+    const auto frame = [this](std::string_view bytes) {
+      if (std::exchange(frozen_, false)) host_.signal_all(SIGCONT);
+      branch_.from_parent(decode_down(bytes));
+      host_.throttle();
+    };
+    parent_ = std::make_unique<io::Link>(loop_, std::move(socket), io::Link::Events{frame, [this] { on_parent_lost(); }});
+  }
+
+  void obey(const Order& order) {
+    if (const auto* prepare = std::get_if<task::Prepare>(&order.task); prepare && prepare->many_hosts) {
+      heartbeat_.every(io::beat_period(prepare->job.options), [this] { beat(); });
+    }
+    if (const auto* suspend = std::get_if<task::Suspend>(&order.task)) suspended_ = suspend->suspended;
+    if (!std::holds_alternative<task::Dismiss>(order.task)) return host_.obey(order);
+    dismissed_ = true;
+    host_.signal_all(SIGKILL);
+    farewell_.once(children_.any_connected() ? io::kFarewell : std::chrono::seconds(0), [this] { loop_.stop(); });
+  }
+
+  void beat() {
+    if (suspended_ || dismissed_) return;
+    children_.beat();
+    // The kernel reports the death of a coordinator on this host, which may thus be stopped for as long as it likes.
+    if (parent_->beat() > io::kBeatsToLoss && !parent_is_local_) on_parent_lost();
+  }
+
+  void on_child_lost(int child, const std::string& cause) {
+    if (!dismissed_) return branch_.child_lost(child, cause);
+    if (!children_.any_connected()) loop_.stop();
+  }
+
+  void on_parent_lost() {
+    if (dismissed_ || std::exchange(orphaned_, true)) return loop_.stop();
+    // Until it is known that this host still belongs to the job, its ranks must touch no file.
+    host_.signal_all(SIGSTOP);
+    try {
+      link_to_parent(launch::rejoin(membership_));
+    } catch (const Failure&) {
+      return loop_.stop();
+    }
+    frozen_ = true;
+  }
+
+  io::Loop& loop_;
+  launch::Membership& membership_;
+  std::string name_;
+  launch::Starter starter_;
+  io::Children children_;
+  std::unique_ptr<io::Link> parent_;
+  Branch branch_;
+  LocalHost host_;
+  io::Timer heartbeat_;
+  io::Timer farewell_;
+  io::SignalWatch terminated_;
+  io::SignalWatch unkept_;
+  bool parent_is_local_ = false;
+  bool orphaned_ = false;  // and so a child of the coordinator
+  bool frozen_ = false;
+  bool suspended_ = false;
+  bool dismissed_ = false;
+};
+
+}  // namespace
+
+int daemon_main() {
+  launch::Membership membership = launch::join();
+  fork_from_keeper(membership.listener);
+  raise_descriptor_limit();
+  io::Loop loop;
+  Daemon(loop, membership).run();
+  return 0;
+}
+
+}  // namespace belay::runtime

@@ -1,0 +1,68 @@
+// Everything that a daemon does on its own host: it is the crew's hands.
+#pragma once
+
+#include <map>
+
+#include "runtime/daemon/backend_world.h"
+#include "runtime/daemon/rank_process.h"
+#include "runtime/daemon/segments.h"
+#include "runtime/protocol/relay.h"
+
+namespace belay::runtime {
+
+class LocalHost : public Hands {
+ public:
+  LocalHost(io::Loop& loop, int self, std::string name, Branch& branch);
+
+  void obey(const Order& order);
+  void input(const Input& input);
+  // Stops or starts reading output, as the tree has room for it.
+  void throttle();
+  void signal_all(int number);
+
+  void answer(Round round, Answer answer) override { branch_.answer(round, std::move(answer)); }
+  void notify(News news) override;
+  int spawn(int rank, const task::Start& start) override;
+  void signal(int rank, int number) override { processes_.at(rank)->signal(number); }
+  void kill(int rank) override { processes_.at(rank)->kill(); }
+  void tell(int rank, const control::ToRank& message) override { processes_.at(rank)->send(message); }
+  void attach(int rank, const task::Attach& attach) override;
+  void drop_world() override { world_.close(); }
+  control::Save plan_image(int rank, const task::Save& save, CheckpointId base) override;
+  std::uint64_t drain(int rank) override { return processes_.at(rank)->drain(); }
+
+ private:
+  // A connection, which is a rank's once it has said Hello.
+  struct Visitor {
+    int pid = 0;
+    std::optional<int> rank;
+  };
+
+  void check(Round round, const task::Check& check);
+  void start(const Order& order, const task::Start& start);
+  void hold_folder();
+  void admit(Fd socket, int pid);
+  void greet(Visitor& visitor, const control::FromRank& message);
+
+  io::Loop& loop_;
+  int self_;
+  std::string name_;
+  Branch& branch_;
+  Crew crew_;
+  task::Prepare prepare_;
+  std::vector<int> hosts_;  // as in control::Attach
+  Ranks ranks_;             // of this host
+  std::map<int, RankCommand> commands_;
+  bool throttled_ = false;
+  Segments segments_;
+  // In this order, so that the ranks die before their files are removed, and the folder is let go of last.
+  Fd folder_hold_;
+  BackendWorld world_;
+  std::map<int, std::unique_ptr<RankProcess>> processes_;
+  std::map<Visitor*, std::unique_ptr<io::Link>> visitors_;
+  io::SignalWatch exits_;
+  io::Doorway doorway_;
+  io::Worker worker_;
+};
+
+}  // namespace belay::runtime

@@ -1,0 +1,103 @@
+#include "runtime/daemon/spawn.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.h"
+
+namespace belay::runtime {
+namespace {
+
+const rlimit& original_descriptor_limit() {
+  static const rlimit original = [] {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit;
+  }();
+  return original;
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// These three run between fork and exec, and make system calls only.
+
+[[noreturn]] void complain(const char* what, const std::string& name) {
+  const char* parts[] = {what, name.c_str(), ": ", errno_text(errno)};
+  iovec pieces[std::size(parts)];
+  for (std::size_t i = 0; i < std::size(parts); ++i) pieces[i] = {const_cast<char*>(parts[i]), std::strlen(parts[i])};
+  [[maybe_unused]] const ssize_t written = writev(kReportFd, pieces, std::size(pieces));
+  _exit(127);
+}
+
+void reset_signals(bool shielded) {
+  for (int number = 1; number < NSIG; ++number) std::signal(number, SIG_DFL);
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  // Ignored for the wrappers of a program, which may unblock it; blocked for a program that installs a handler.
+  if (shielded) {
+    std::signal(SIGTERM, SIG_IGN);
+    sigaddset(&blocked, SIGTERM);
+  }
+  sigprocmask(SIG_SETMASK, &blocked, nullptr);
+}
+
+void place_descriptors(std::array<int, 4> descriptors, bool keep_report) {
+  for (int& fd : descriptors) fd = fcntl(fd, F_DUPFD, kReportFd + 1);
+  for (int target = 0; target <= kReportFd; ++target) dup2(descriptors[target], target);
+  closefrom(kReportFd + 1);
+  if (!keep_report) fcntl(kReportFd, F_SETFD, FD_CLOEXEC);
+}
+
+}  // namespace
+
+void raise_descriptor_limit() {
+  const rlimit highest{original_descriptor_limit().rlim_max, original_descriptor_limit().rlim_max};
+  setrlimit(RLIMIT_NOFILE, &highest);
+}
+
+pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descriptors) {
+  const std::vector<char*> arguments = pointers_to(command.arguments);
+  const std::vector<char*> environment = pointers_to(command.environment);
+  const rlimit limit = original_descriptor_limit();
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  for (const int cpu : command.cpus) CPU_SET(cpu, &cpus);
+
+  // No handler of the daemon's may run in the child.
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t daemon = getpid();
+  const pid_t pid = fork();
+  if (pid != 0) {
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (pid < 0) fail_errno("cannot start a process");
+    return pid;
+  }
+
+  setsid();
+  if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != daemon) _exit(1);
+  if (!command.cpus.empty()) sched_setaffinity(0, sizeof cpus, &cpus);
+  place_descriptors(descriptors, command.restoring);
+  setrlimit(RLIMIT_NOFILE, &limit);
+  reset_signals(command.shielded);
+  if (chdir(command.directory.c_str()) != 0) complain("cannot enter ", command.directory);
+  execvpe(command.path.c_str(), arguments.data(), environment.data());
+  complain("cannot run ", command.path);
+}
+
+}  // namespace belay::runtime

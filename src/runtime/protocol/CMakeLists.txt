@@ -1,0 +1,1 @@
+belay_library(protocol USES belay_control belay_launch)

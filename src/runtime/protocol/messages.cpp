@@ -1,0 +1,33 @@
+#include "runtime/protocol/messages.h"
+
+#include <algorithm>
+
+#include "control/codec.h"
+
+namespace belay::runtime {
+
+bool includes(const Ranks& ranks, int rank) {
+  return ranks.empty() || std::binary_search(ranks.begin(), ranks.end(), rank);
+}
+
+void Answer::merge(Answer other) {
+  if (error.empty()) {
+    error = std::move(other.error);
+    damaged = other.damaged;
+  }
+  crowded |= other.crowded;
+  if (library.empty()) library = std::move(other.library);
+  pids.merge(other.pids);
+  bytes.merge(other.bytes);
+  for (auto& set : other.together) together.push_back(std::move(set));
+  for (auto& blob : other.blobs) blobs.push_back(std::move(blob));
+  input_offset = std::max(input_offset, other.input_offset);
+  status = std::max(status, other.status);
+}
+
+std::string encode_down(const Down& message) { return control::encode(message); }
+std::string encode_up(const Up& message) { return control::encode(message); }
+Down decode_down(std::string_view bytes) { return control::decode<Down>(bytes); }
+Up decode_up(std::string_view bytes) { return control::decode<Up>(bytes); }
+
+}  // namespace belay::runtime
