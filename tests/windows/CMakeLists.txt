@@ -1,0 +1,1 @@
+belay_test_program(epochs SOURCES epochs.c USES mpi_abi)
