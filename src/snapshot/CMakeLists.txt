@@ -9,6 +9,8 @@ set(arch "${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR}")
 belay_library(proc FOLDERS proc SOURCES "${arch}/context.S" USES belay_image)
 belay_library(snapshot FOLDERS . descriptors interpose USES belay_proc belay_heap)
 
+belay_unit_tests(snapshot FOLDERS heap/test ../store/image/test USES belay_heap belay_image)
+
 # Below 0x400000, where programs that are not position-independent start.
 belay_program(belay-restore FOLDERS restorer DESTINATION libexec/belay USES belay_proc)
 target_link_options(belay-restore PRIVATE -static -no-pie -Wl,-Ttext-segment=0x100000)

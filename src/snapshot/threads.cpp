@@ -42,6 +42,7 @@ class Event {
 };
 
 struct Parking {
+  std::atomic<bool> installed;
   arch::KernelAction glibc_action;
   Range vdso;
   Event arrived;
@@ -269,11 +270,13 @@ void install_parking_handler() {
   const arch::KernelAction action{on_park_signal, (parking.glibc_action.flags | SA_RESTART) & ~SA_ONSTACK,
                                   parking.glibc_action.restorer, ~std::uint64_t{0}};
   arch::syscall(SYS_rt_sigaction, kParkSignal, &action, nullptr, sizeof action.mask);
+  parking.installed = true;
 }
 
 Pause::Pause(std::vector<Range> foreign, const std::vector<int>& foreign_threads, std::chrono::milliseconds patience)
     : foreign_(std::move(foreign)) {
   BELAY_ASSERT(!parking.threads);
+  while (!parking.installed) arch::syscall(SYS_sched_yield);  // set_up() may be under way on another thread
   // After a dlopen, a thread's first use of the C++ runtime's thread-local data may call malloc.
   [[maybe_unused]] const volatile int unwinding = std::uncaught_exceptions();
   parking.threads = new std::map<pid_t, Thread*>;

@@ -10,3 +10,8 @@ file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 belay_test_program(snapshot_cases SOURCES ${cases} USES m)
 target_compile_definitions(snapshot_cases PRIVATE _GNU_SOURCE)
 target_link_options(snapshot_cases PRIVATE -no-pie)
+
+belay_test_program(snapshot_busy SOURCES busy.cpp)
+target_compile_options(snapshot_busy PRIVATE -fopenmp)
+target_link_options(snapshot_busy PRIVATE -fopenmp)
+belay_test_program(snapshot_without_prctl SOURCES without_prctl.c)

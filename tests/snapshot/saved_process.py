@@ -3,7 +3,9 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
+import textwrap
 from pathlib import Path
 
 from harness import BUILD, PATIENCE, program, wait_until
@@ -11,6 +13,14 @@ from harness import BUILD, PATIENCE, program, wait_until
 DAMAGED = 65
 REFUSED = 69
 NOBODY = 65534
+
+WAIT = """
+import os, time
+def wait():
+    open("ready", "w").close()
+    while not os.path.exists("go"):
+        time.sleep(0.002)
+"""
 
 
 class Process:
@@ -58,6 +68,11 @@ class Process:
         self._spawn(["env", *driver, *words], environment, wrapper)
         self._wait_for("ready")
         return self
+
+    def start_python(self, script, **options):
+        """Calling wait() in the script does as await_restore() in cases/case.h."""
+        self.touch("script.py", WAIT + textwrap.dedent(script))
+        return self.start(sys.executable, "script.py", **options)
 
     def start_case(self, name, **options):
         return self.start(self.folder / "snapshot_cases", name, **options)

@@ -133,3 +133,10 @@ CASE(event_descriptors) {
   struct signalfd_siginfo info;
   CHECK(!raise(SIGUSR1) && read(signals, &info, sizeof info) > 0 && info.ssi_signo == SIGUSR1);
 }
+
+CASE(growing_log) {
+  const int fd = open("log", O_WRONLY | O_CREAT | O_APPEND, 0600);
+  put(fd, "before ");
+  await_restore();
+  put(fd, "after");
+}

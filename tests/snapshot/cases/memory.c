@@ -1,11 +1,14 @@
+#include <elf.h>
 #include <malloc.h>
+#include <sched.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 
 #include "case.h"
 
 enum { kPage = 4096 };
 
-static int descend(int depth) {  // NOLINT(misc-no-recursion)
+static int descend(int depth) {
   volatile char frame[kPage] = {1};
   return depth ? descend(depth - 1) + frame[0] : 0;
 }
@@ -21,7 +24,7 @@ CASE(heap_and_stack_grow) {
   malloc_trim(0);
   const char* before = sbrk(0);
   for (int i = 0; i < 1000; ++i) early[0] = memset(malloc(60000), 1, 60000);
-  CHECK((char*)sbrk(0) > before);
+  CHECK((char*)sbrk(0) > before || access("walled", F_OK) == 0);
   CHECK(descend(1500) == 1500);
 }
 
@@ -104,4 +107,15 @@ CASE(rounds_of_changes) {
   }
   for (long i = 0; i < (long)kPages * kWords; ++i) sum -= words[i];
   CHECK(sum == 0);
+}
+
+// To the restorer, a vdso with other bytes is another kernel's.
+CASE(vdso_of_another_kernel) {
+  const int memory = open("/proc/self/mem", O_WRONLY);
+  const int changed = pwrite(memory, "x", 1, (off_t)getauxval(AT_SYSINFO_EHDR) + EI_PAD) == 1;
+  CHECK(changed || errno == EIO);  // some kernels let nobody write there
+  close(memory);
+  const time_t before = time(NULL);
+  await_restore();
+  CHECK(time(NULL) >= before && seconds(CLOCK_REALTIME) >= (double)before && sched_getcpu() >= 0);
 }

@@ -1,0 +1,137 @@
+"""What images cost, and what happens when they, the disk or the programs they map go wrong."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import alive, wait_until
+from snapshot.saved_process import DAMAGED
+
+MEMORY = 48 << 20  # of the case rounds_of_changes
+FAULT_POINTS = ["image.begin", "image.pages", "image.object", "image.index", "image.sync"]
+
+
+def disk_use(folder):
+    return sum(path.stat().st_size for path in folder.iterdir())
+
+
+def finish_rounds(process):
+    process.touch("last")
+    assert process.finish() == "passed\n"
+
+
+@pytest.mark.parametrize("mode", ["clone", "in-place"])
+def test_later_images_hold_changed_pages_and_outlive_their_bases(process, mode):
+    first = process.start_case("rounds_of_changes").save("0", mode=mode)
+    assert first > MEMORY
+    for number in 1, 2, 3:
+        process.next_round()
+        assert process.save(f"{number}", base=f"{number - 1}", mode=mode) < 0.07 * first
+        shutil.rmtree(process.folder / f"{number - 1}")
+        process.restore(f"{number}")
+    finish_rounds(process)
+
+
+def test_dead_pages_are_let_go(process):
+    process.start_case("rounds_of_changes").save("0")
+    for number in range(1, 15):
+        if number == 14:
+            process.touch("all")
+        process.next_round()
+        process.save(f"{number}", base=f"{number - 1}")
+        shutil.rmtree(process.folder / f"{number - 1}")
+        assert disk_use(process.folder / f"{number}") < 2.1 * MEMORY
+    assert disk_use(process.folder / "14") < 1.1 * MEMORY
+    process.restore("14")
+    finish_rounds(process)
+
+
+def flip_bit(path):
+    with open(path, "r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        byte = file.read(1)[0]
+        file.seek(-1, os.SEEK_CUR)
+        file.write(bytes([byte ^ 4]))
+
+
+def test_damaged_base_is_not_built_upon(process):
+    process.start_case("rounds_of_changes").save("first")
+    flip_bit(process.folder / "first/pages.0")
+    process.save("second", base="first")
+    process.restore("second")
+    finish_rounds(process)
+
+
+@pytest.mark.parametrize("name", ["index", "pages.0"])
+@pytest.mark.parametrize("harm", [flip_bit, os.unlink, lambda path: os.truncate(path, 100)])
+def test_damage_is_found(process, name, harm):
+    process.start_case("held_locks").save()
+    harm(process.folder / "image" / name)
+    assert str(process.folder / "image" / name) in process.failed_restore(DAMAGED)
+
+
+def test_restore_after_the_programs_were_replaced(process):
+    process.start_case("heap_and_stack_grow").save("first")
+    process.kill()
+    shutil.copy("/bin/false", process.folder / "snapshot_cases")
+    (process.folder / "libsnapshot_driver.so").unlink()
+    objects = sorted(os.listdir(process.folder / "objects"))
+    process.restore("first")
+    process.save("second")
+    assert sorted(os.listdir(process.folder / "objects")) == objects
+    process.restore("second")
+    assert process.finish() == "passed\n"
+
+    copy = next((process.folder / "objects").glob("snapshot_cases-*"))
+    flip_bit(copy)
+    assert str(copy) in process.failed_restore(DAMAGED, "second")
+
+
+def test_program_removed_before_the_first_checkpoint(process):
+    process.start_case("heap_and_stack_grow")
+    (process.folder / "snapshot_cases").unlink()
+    process.save()
+    process.restore()
+    assert process.finish() == "passed\n"
+
+
+@pytest.mark.parametrize("point", FAULT_POINTS)
+@pytest.mark.parametrize("mode", ["clone", "in-place"])
+@pytest.mark.parametrize("action, complaint", [("full", "No space left"), ("kill", "killed by signal 9")])
+def test_failed_writer_leaves_the_process_running(process, point, mode, action, complaint):
+    process.start_case("held_locks")
+    process.touch(point, action)
+    assert complaint in process.ask(f"save failed - {mode}")
+    process.save()
+    process.restore()
+    assert process.finish() == "passed\n"
+
+
+def test_file_size_limit_fails_the_checkpoint_alone(process):
+    process.start_python("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)); wait()")
+    assert "File too large" in process.ask("save image - clone")
+    process.finish()
+
+
+def test_writer_dies_with_the_process(process):
+    process.start_case("held_locks")
+    process.touch("image.pages", "stop")
+    os.symlink("save image - clone", process.folder / "request")
+    wait_until(lambda: not (process.folder / "image.pages").exists(), "the writer")
+    (writer,) = "".join(path.read_text() for path in Path(f"/proc/{process.child.pid}/task").glob("*/children")).split()
+    process.kill()
+    wait_until(lambda: not alive(writer), "the writer to die")
+
+
+def test_checkpoints_leak_nothing(process):
+    process.start_case("shared_memory")
+    own = Path(f"/proc/{process.child.pid}")
+    footprints = set()
+    for number in range(100):
+        process.save()
+        shutil.rmtree(process.folder / "image")
+        if number >= 5:
+            footprints.add((len(os.listdir(own / "fd")), (own / "statm").read_text().split()[0]))
+    assert len(footprints) == 1

@@ -1,0 +1,137 @@
+"""Language runtimes, restores in other surroundings, and what is refused."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import command, program
+from snapshot.saved_process import REFUSED
+
+
+def test_threads_and_openmp_through_many_restores_with_images_that_do_not_grow(process):
+    process.start(shutil.copy(program("snapshot_busy"), process.folder), OMP_WAIT_POLICY="passive")
+    mappings, sizes = [], []
+    for cycle in range(50):
+        sizes.append(process.save(f"{cycle}", mode=["stop", "clone", "in-place"][cycle % 3]))
+        process.restore(f"{cycle}")
+        mappings.append(len(Path(f"/proc/{process.child.pid}/maps").read_text().splitlines()))
+    assert min(sizes[-10:]) < 1.1 * max(sizes[:10]) and min(mappings[-10:]) <= max(mappings[:10])
+    assert process.finish() == "passed\n"
+
+
+def test_python_with_numpy_and_asyncio(process):
+    process.start_python("""
+        import asyncio, numpy
+        async def main():
+            matrix = numpy.arange(90000.0).reshape(300, 300)
+            before = matrix @ matrix
+            await asyncio.to_thread(wait)
+            await asyncio.sleep(0.01)
+            print((matrix @ matrix == before).all())
+        asyncio.run(main())
+    """)
+    for name in "first", "second":
+        process.save(name)
+        process.restore(name)
+    assert process.finish() == "True\n"
+
+
+def test_fortran_units(process):
+    command("gfortran", Path(__file__).with_name("scratch_unit.f90"), "-o", process.folder / "fortran")
+    process.start("./fortran").save()
+    process.restore()
+    assert process.finish() == "passed\n"
+    assert (process.folder / "result").read_text() == "before\nafter\n"
+
+
+def test_many_pauses_interrupt_no_wait(process):
+    process.start_case("waits_are_not_interrupted")
+    assert process.ask("pause 300") == "paused"
+    assert process.finish() == "passed\n"
+
+
+def test_written_file_goes_back_to_its_length(process):
+    process.start_case("growing_log").save()
+    process.finish()
+    process.restore()
+    process.output()
+    assert (process.folder / "log").read_text() == "before after"
+
+
+@pytest.mark.parametrize("harm, complaint", [(os.unlink, "cannot open"), (lambda path: os.truncate(path, 2), "had 7 bytes")])
+def test_missing_or_cut_file_is_refused(process, harm, complaint):
+    process.start_case("growing_log").save()
+    harm(process.folder / "log")
+    line = process.failed_restore(REFUSED)
+    assert complaint in line and str(process.folder / "log") in line
+
+
+def test_moved_folder(process):
+    process.start_python("""
+        os.mkdir("old")
+        log = open("old/log", "w", buffering=1)
+        print("before", file=log)
+        wait()
+        print("after", file=log)
+    """).save()
+    (process.folder / "old").rename(process.folder / "new")
+    process.restore("image", "--moved", process.folder / "old", process.folder / "new")
+    process.finish()
+    assert (process.folder / "new/log").read_text() == "before\nafter\n"
+
+
+@pytest.mark.parametrize("case", ["clocks_go_on", "waits_are_not_interrupted", "timers"])
+@pytest.mark.parametrize("shifted", ["first", "second"])
+def test_host_with_another_uptime(process, case, shifted):
+    later = ["unshare", "--time", "--monotonic", "100000", "--boottime", "200000"]
+    if subprocess.run([*later, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs root and time namespaces")
+    process.user = {}
+    process.start_case(case, wrapper=later if shifted == "first" else ()).save()
+    process.restore(wrapper=later if shifted == "second" else ())
+    assert process.finish() == "passed\n"
+
+
+def test_cpu_without_a_feature_is_refused(process):
+    process.start_case("held_locks").save()
+    assert "CPU lacks SSE4_2" in process.failed_restore(REFUSED, GLIBC_TUNABLES="glibc.cpu.hwcaps=-SSE4_2")
+
+
+@pytest.mark.parametrize(
+    "holding, letting_go, named",
+    [
+        ("import socket; it = socket.socket()", "it.close()", "a socket"),
+        ("import subprocess; it = subprocess.Popen(['sleep', '100'])", "it.kill(); it.wait()", "a child process"),
+        ("os.mkfifo('fifo'); it = os.open('fifo', os.O_RDWR)", "os.close(it)", "fifo"),
+        ("it, other = os.openpty()", "os.close(it); os.close(other)", "/dev/ptmx"),
+    ],
+)
+def test_refusal_names_the_cause_and_does_no_harm(process, holding, letting_go, named):
+    process.start_python(f"{holding}\nwait()\nos.unlink('go')\n{letting_go}\nwait()\nprint('passed')")
+    answer = process.ask("save image - clone")
+    assert answer.startswith("refused") and named in answer
+    process.next_round()
+    process.save()
+    process.restore()
+    assert process.finish() == "passed\n"
+
+
+@pytest.mark.parametrize("case", ["heap_and_stack_grow", "threads_come_and_go"])
+@pytest.mark.parametrize(
+    "wrapper",
+    [[program("snapshot_without_prctl")], ["setarch", "-R"], ["prlimit", "--as=1000000000", "--stack=unlimited"]],
+    ids=["plain kernel", "fixed addresses", "limits"],
+)
+def test_other_kernels_and_limits(process, case, wrapper):
+    if subprocess.run([*wrapper, "true"], capture_output=True).returncode != 0:
+        pytest.skip(f"{wrapper[0]} is not allowed here")
+    process.user = {}
+    process.touch("walled")
+    process.start_case(case, wrapper=wrapper)
+    for name in "first", "second":
+        process.save(name)
+        process.restore(name, wrapper=wrapper)
+    assert process.finish() == "passed\n"
