@@ -17,6 +17,8 @@
 namespace belay::mpi {
 namespace {
 
+constexpr const char* kCommandLine = "/proc/self/cmdline";
+
 utsname system_names() {
   utsname names{};
   uname(&names);
@@ -36,7 +38,6 @@ Hints describe_command(std::string words) {
     add("command", words.substr(0, command_end));
     if (command_end < words.size()) add("argv", words.substr(command_end + 1));
   }
-  if (process.size > 0) add("maxprocs", std::to_string(process.size));
   const utsname names = system_names();
   add("host", names.nodename);
   add("arch", names.machine);
@@ -47,13 +48,17 @@ Hints describe_command(std::string words) {
 
 }  // namespace
 
-Hints describe_start() { return describe_command(read_file("/proc/self/cmdline")); }
+Hints describe_start() {
+  Hints facts = describe_command(read_file(kCommandLine));
+  facts.set("maxprocs", std::to_string(process.size));
+  return facts;
+}
 
 void api::Info_create_env(int argc, char** argv, MPI_Info* info) {
   MPI_Info& result = required(info, "info");
   std::string words;
   for (int i = 0; argv && i < argc; ++i) words.append(argv[i]).push_back('\0');
-  result = (words.empty() ? describe_start() : describe_command(words)).publish();
+  result = describe_command(words.empty() ? read_file(kCommandLine) : words).publish();
 }
 
 void api::Get_version(int* version, int* subversion) {

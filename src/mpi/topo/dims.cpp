@@ -10,7 +10,7 @@ namespace belay::mpi {
 namespace {
 
 // Writes a number as a product of `count` factors, largest first, with the least difference between the largest and
-// the smallest. Among equals it takes the one that is lower at the first difference.
+// the smallest. Among equals it takes, as MPICH does, the one whose smallest factor is greatest.
 class BalancedFactors {
  public:
   BalancedFactors(int product, int count) : trial_(count, 1) {
@@ -26,22 +26,26 @@ class BalancedFactors {
   const std::vector<int>& best() const { return best_; }
 
  private:
+  static std::pair<int, int> imbalance(const std::vector<int>& factors) {
+    return {factors.front() - factors.back(), -factors.back()};
+  }
+
   static bool power_reaches(std::int64_t base, std::size_t exponent, std::int64_t goal) {
     for (std::int64_t power = 1; exponent > 0 && base > 1; --exponent)
       if ((power *= base) >= goal) return true;
     return false;
   }
 
-  // Whether a smallest factor could still be large enough to beat the best, with `rest` left for `places`.
+  // Whether a smallest factor could still be large enough to match the best, with `rest` left for `places`.
   bool promising(int rest, std::size_t places) const {
     if (best_.empty() || places == 0) return true;
-    const int needed = trial_.front() - (best_.front() - best_.back()) + 1;
+    const int needed = trial_.front() - (best_.front() - best_.back());
     return !power_reaches(needed, places, std::int64_t{rest} + 1);
   }
 
   void search(std::size_t place, int rest) {
     if (rest == 1) {
-      if (best_.empty() || trial_.front() - trial_.back() < best_.front() - best_.back()) best_ = trial_;
+      if (best_.empty() || imbalance(trial_) < imbalance(best_)) best_ = trial_;
       return;
     }
     const std::size_t places = trial_.size() - place;
