@@ -207,6 +207,7 @@ void api::File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Da
     }
     view = View(sequential ? current : disp, Datatype::committed(etype), Datatype::committed(filetype),
                 Representation::named(datarep));
+    if (!(file.mode & MPI_MODE_RDONLY)) view.check_writable();
     file.settings.adopt(Hints::of(info));
   });
   file.storage.expect_sieving(verdict.agree(*file.comm, view.has_gaps()) != 0);

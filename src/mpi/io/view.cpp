@@ -70,14 +70,20 @@ View::View(MPI_Offset displacement, const Datatype& etype, const Datatype& filet
   if (filetype.size() % etype.size() != 0) {
     error(MPI_ERR_TYPE, "the filetype's {} bytes are no whole number of etypes of {}", filetype.size(), etype.size());
   }
-  if (checked_sum(displacement, tile_->true_lower_bound()) < 0 || tile_->extent() < 0) {
-    error(MPI_ERR_TYPE, "the filetype reaches before the start of the file");
+  if (tile_->true_lower_bound() < 0 || tile_->extent() < 0) {
+    error(MPI_ERR_IO, "the filetype has a negative displacement or extent");
   }
+  checked_sum(displacement, tile_->true_lower_bound());
   pattern_ = tile_->tiling().moved(displacement);
   if (!has_gaps()) return;
   const Survey survey = Surveyor().survey(pattern_);
   ascending_ = survey.ascending;
   mean_run_ = pattern_.bytes() / survey.runs;
+}
+
+void View::check_writable() const {
+  if (ascending_ || Surveyor().survey(tile_->definition().pattern).ascending) return;
+  error(MPI_ERR_IO, "in a file that is open for writing, a filetype's displacements must rise and not overlap");
 }
 
 std::size_t View::position_of(MPI_Offset etypes) const {

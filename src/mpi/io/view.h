@@ -35,10 +35,13 @@ class View {
   const Pattern& pattern() const { return pattern_; }
   bool empty() const { return pattern_.count == 0; }
   bool has_gaps() const { return !pattern_.is_run(); }
-  // Whether offsets rise with positions. The standard lets a view for reading repeat bytes, and programs go further.
+  // Whether offsets rise with positions. A view for reading may repeat bytes, and the tiles of any may interleave.
   bool ascending() const { return ascending_; }
   // About how many runs so many bytes fall into.
   std::size_t runs_in(std::size_t bytes) const { return bytes / mean_run_ + 1; }
+
+  // Throws if the filetype goes back or repeats bytes.
+  void check_writable() const;
 
   // Throws for a negative count of etypes.
   std::size_t position_of(MPI_Offset etypes) const;

@@ -129,13 +129,17 @@ TEST_F(Views, OfHandlesOpenedApartLoseNoWrites) {
   for (int i = 0; i < kRows * size; ++i) ASSERT_EQ(all.at(i), i % size + 1);
 }
 
-TEST_F(Views, ForReadingMayRepeatBytes) {
+TEST_F(Views, MayRepeatBytesOnlyForReading) {
   open();
   const int values[] = {10, 11, 12, 13};
   OK(MPI_File_write_all(file, values, rank == 0 ? 4 : 0, MPI_INT, MPI_STATUS_IGNORE));
   const int places[] = {0, 1, 1, 2};
   MPI_Datatype windows = MPI_DATATYPE_NULL;
   OK(MPI_Type_create_indexed_block(4, 2, places, MPI_INT, &windows));
+  OK(MPI_Type_commit(&windows));
+  EXPECT_EQ(suite::error_class(MPI_File_set_view(file, 0, MPI_INT, windows, "native", MPI_INFO_NULL)), MPI_ERR_IO);
+  OK(MPI_File_close(&file));
+  open(MPI_MODE_RDONLY);
   set_view(0, MPI_INT, windows);
   std::vector<int> read(8);
   OK(MPI_File_read_all(file, read.data(), 8, MPI_INT, MPI_STATUS_IGNORE));
