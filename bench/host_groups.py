@@ -4,11 +4,10 @@ import importlib
 import os
 import shutil
 import sys
-from functools import partial
 from typing import Any
 
-from libraries import NAMES, SOURCE, STOCK, Command, Running, Unavailable, Values
-from results import Row, Table, compare
+from libraries import NAMES, SOURCE, STOCK, Command, Unavailable
+from results import Row, Table
 from speed_groups import MIB, Bench, cases
 
 BETWEEN_HOSTS = cases("latency stream", 8, 20_000, MIB) + cases("allreduce", 8, MIB)
@@ -32,18 +31,13 @@ def between_hosts(bench: Bench) -> list[Table]:
             "mpich": ["mpiexec.mpich", "-launcher", "ssh", "-hosts", hosts],
             "openmpi": ["mpirun.openmpi", "--allow-run-as-root", "--bind-to", "none", "--host", hosts],
         }
-
-        def run(library: str, *options: str) -> Values:
-            program: Command = [bench.libraries.program("micro", library), bench.milliseconds, *BETWEEN_HOSTS]
-            with Running([*cluster.on(), *launchers[library], "-n", 2, *options, *program]) as job:
-                job.read_until("done")
-                cluster.reset()  # MPICH often hangs in MPI_Finalize on such hosts
-                return job.values()
-
         for library in STOCK:
-            contenders = {"Belay": partial(run, "belay", "--mpi", library), NAMES[library]: partial(run, library)}
-            rows = compare(contenders, min(bench.rounds, 3))
-            tables.append(Table(f"Two hosts, over {NAMES[library]}", rows, case_limit=1.05))
+            jobs = {
+                "Belay": bench.job("belay", [*cluster.on(), *launchers["belay"], "-n", 2, "--mpi", library]),
+                NAMES[library]: bench.job(library, [*cluster.on(), *launchers[library], "-n", 2]),
+            }
+            tables.append(Table(f"Two hosts, over {NAMES[library]}", bench.measure(jobs, BETWEEN_HOSTS), case_limit=1.05))
+            cluster.reset()
     return tables
 
 

@@ -15,7 +15,7 @@ from typing import Union
 SOURCE = Path(__file__).resolve().parent.parent
 PROGRAMS = SOURCE / "bench" / "programs"
 CORES = len(os.sched_getaffinity(0))
-PATIENCE = 120
+PATIENCE = 300
 
 Command = Sequence[Union[str, int, float, Path]]
 Values = dict[str, float]
@@ -70,13 +70,17 @@ class Running:
     def __exit__(self, *_: object) -> None:
         self._watchdog.cancel()
         self.process.send_signal(signal.SIGINT)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(2)
+        self.allow_to_end()
         self.process.kill()
         self.process.wait()
         assert self.process.stdout
         self.process.stdout.close()
         self._errors.close()
+
+    def allow_to_end(self) -> None:
+        """Waits only briefly: across namespace hosts MPICH often hangs in MPI_Finalize."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(2)
 
     def seconds(self) -> float:
         return time.perf_counter() - self.started

@@ -1,11 +1,12 @@
 """The groups that time MPI calls on one host."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from libraries import NAMES, PROGRAMS, STOCK, Command, Libraries, Values, fresh_directory, values_of
-from results import Row, Table, compare, interleave, rows_of
+import micro
+from libraries import NAMES, PROGRAMS, STOCK, Command, Libraries, values_of
+from results import Row, Table, compare
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -46,24 +47,21 @@ class Bench:
     milliseconds: float  # for one case in one round
     quick: bool
 
-    def micro(self, launcher: Command, built_for: str, chosen: Sequence[str]) -> Callable[[], Values]:
-        program = self.libraries.program("micro", built_for)
-
-        def run() -> Values:
-            with fresh_directory():
-                return values_of([*launcher, program, self.milliseconds, *chosen])
-
-        return run
-
-    def native(self, library: str, chosen: Sequence[str], ranks: int = 2) -> Callable[[], Values]:
-        crowded = any(case.startswith("two-threads") for case in chosen)
-        return self.micro(self.libraries.launcher(library, ranks, crowded), library, chosen)
-
     def belay(self, *options: str) -> Command:
         return [*self.libraries.launcher("belay", 2), *options]
 
+    def job(self, built_for: str, launcher: Command, ranks: int = 2) -> micro.Job:
+        return micro.Job(launcher, self.libraries.program("micro", built_for), ranks)
+
+    def native(self, library: str, ranks: int = 2, crowded: bool = False) -> micro.Job:
+        return self.job(library, self.libraries.launcher(library, ranks, crowded), ranks)
+
+    def measure(self, jobs: Mapping[str, micro.Job], chosen: Sequence[str]) -> list[Row]:
+        return micro.measure(jobs, chosen, self.rounds, self.milliseconds)
+
     def against_stock(self, chosen: Sequence[str], ranks: int = 2) -> list[Row]:
-        return compare({NAMES[each]: self.native(each, chosen, ranks) for each in NAMES}, self.rounds)
+        crowded = any(case.startswith("two-threads") for case in chosen)
+        return self.measure({NAMES[each]: self.native(each, ranks, crowded) for each in NAMES}, chosen)
 
 
 def built_in(title: str, *launches: Sequence[str]) -> Callable[[Bench], list[Table]]:
@@ -84,52 +82,48 @@ def crowded(bench: Bench) -> list[Table]:
 def backends(bench: Bench) -> list[Table]:
     tables = []
     for library in STOCK:
-        contenders = {
-            "Belay": bench.micro(bench.belay("--mpi", library), "belay", SAMPLE),
-            NAMES[library]: bench.native(library, SAMPLE),
-        }
+        jobs = {"Belay": bench.job("belay", bench.belay("--mpi", library)), NAMES[library]: bench.native(library)}
         title = f"All traffic over {NAMES[library]}"
-        tables.append(Table(title, compare(contenders, bench.rounds), mean_limit=1.0, case_limit=1.5))
+        tables.append(Table(title, bench.measure(jobs, SAMPLE), mean_limit=1.0, case_limit=1.5))
     return tables
 
 
 def logging(bench: Bench) -> list[Table]:
-    contenders = {"Belay": bench.micro(bench.belay("--recovery", "rank", "--dir", "ck"), "belay", SHORT)}
-    contenders |= {NAMES[library]: bench.native(library, SHORT) for library in STOCK}
+    jobs = {"Belay": bench.job("belay", bench.belay("--recovery", "rank", "--dir", "ck"))}
+    jobs |= {NAMES[library]: bench.native(library) for library in STOCK}
     note = "Belay runs with `--recovery rank`; the others log nothing."
-    return [Table("Message logging", compare(contenders, bench.rounds), note, mean_limit=1.0)]
+    return [Table("Message logging", bench.measure(jobs, SHORT), note, mean_limit=1.0)]
 
 
 def scaling(bench: Bench) -> list[Table]:
-    def with_backlog(count: int) -> Values:
-        measured = bench.native("belay", cases("pending-receives unexpected-messages comm-dup", count))()
-        return {case.partition(":")[0]: seconds for case, seconds in measured.items()}
-
-    rows = compare({f"among {count:,}": partial(with_backlog, count) for count in (10_000, 100)}, bench.rounds)
+    rows = []
+    chosen = cases("pending-receives unexpected-messages comm-dup", 10_000, 100)
+    measured = bench.measure({"Belay": bench.native("belay")}, chosen)
+    for many, few in zip(measured[::2], measured[1::2]):
+        values = {"among 10,000": many.values["Belay"], "among 100": few.values["Belay"]}
+        rows.append(Row(many.case.partition(":")[0], values, many.values["Belay"] / few.values["Belay"]))
     return [Table("Long queues", rows, "Belay alone: the time of one operation among many of its kind.", case_limit=2)]
 
 
 def interfaces(bench: Bench) -> list[Table]:
-    chosen = ["empty-call", "latency:8"]
     libraries = bench.libraries
-    ways = {"C, standard ABI": bench.native("belay", chosen)}
-    ways |= {f"C, built for {NAMES[each]}": bench.micro(bench.belay(), each, chosen) for each in STOCK}
+    chosen = ["empty-call", "latency:8"]
+    programs: list[tuple[str, str, Command]] = [("mpi4py", "openmpi", [PYTHON, PROGRAMS / "mpi4py_calls.py"])]
     for each in NAMES:
-        ways[f"Fortran, built for {NAMES[each]}"] = partial(values_of, [*bench.belay(), libraries.program("calls", each)])
-    # One at a time, since none of them is a baseline that could be dropped.
-    rounds = [{way: run() for way, run in ways.items()} for _ in range(bench.rounds)]
-    medians = {row.case: row.values for row in rows_of(rounds)}
-    layers = [Row(way, {case: medians[case][way] for case in chosen}) for way in ways]
-    note = "Belay alone. The empty call is a send to `MPI_PROC_NULL`; Fortran uses `mpi_f08`."
+        c: Command = [libraries.program("micro", each), bench.milliseconds, "single", *chosen]
+        programs.append((f"C for {NAMES[each]}", each, c))
+        programs.append((f"Fortran for {NAMES[each]}", each, [libraries.program("calls", each)]))
 
-    def foreign(name: str, library: str, command: Command) -> list[Row]:
-        launchers = {"Belay": bench.belay(), "its own MPI": libraries.launcher(library, 2)}
+    empty_calls, messages = [], []
+    for name, library, command in programs:
+        launchers = {"Belay": bench.belay()}
+        if library != "belay":
+            launchers["its own MPI"] = libraries.launcher(library, 2)
         runs = {label: partial(values_of, [*launcher, *command]) for label, launcher in launchers.items()}
-        rows = rows_of(interleave(runs, bench.rounds))
-        return [replace(row, case=f"{name}, {row.case}") for row in rows if row.case != "empty-call"]
-
-    rows = foreign("mpi4py", "openmpi", [PYTHON, PROGRAMS / "mpi4py_calls.py"])
-    for each in STOCK:
-        rows += foreign(f"C for {NAMES[each]}", each, [libraries.program("micro", each), bench.milliseconds, *chosen])
-        rows += foreign(f"Fortran for {NAMES[each]}", each, [libraries.program("calls", each)])
-    return [Table("Interfaces", layers, note), Table("Existing binaries", rows, case_limit=1.0)]
+        for row in compare(runs, bench.rounds):
+            if row.case == "empty-call":
+                empty_calls.append(Row(name, row.values))
+            elif library != "belay":
+                messages.append(replace(row, case=f"{name}, {row.case}"))
+    note = "A send to `MPI_PROC_NULL`. What exceeds C for Belay is the cost of a skin, or of the `mpi_f08` layer."
+    return [Table("An empty call", empty_calls, note), Table("Existing binaries", messages, case_limit=1.0)]

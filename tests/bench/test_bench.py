@@ -19,7 +19,7 @@ def test_every_case_gives_right_results(bench, ranks):
     groups = bench("speed_groups")
     listed = groups.MESSAGES + groups.DATATYPES + groups.COLLECTIVES + groups.COMMUNICATORS + groups.ONE_SIDED
     cases = [case for case in listed + groups.FILES if int(case.partition(":")[2] or 0) <= 2**21]
-    lines = belay("run", "-n", ranks, program("bench_micro"), 0, *cases).stdout.splitlines()
+    lines = belay("run", "-n", ranks, program("bench_micro"), 0, "single", *cases).stdout.splitlines()
     assert [line.split()[0] for line in lines] == [*cases, "done"]
 
 
