@@ -2,7 +2,7 @@
 
 set(gen "${BELAY_GENERATED}/abi")
 set(outputs "${BELAY_INCLUDE}/mpi.h" "${BELAY_GENERATED}/mpi/api.h" "${gen}/entries.h" "${gen}/families.h"
-            "${BELAY_INCLUDE}/mpif.h" "${gen}/modules.f90"
+            "${BELAY_INCLUDE}/mpif.h" "${gen}/modules.f90" "${gen}/openmpi_cxx.cpp"
             "${gen}/unwritten_cold.cpp")
 set_source_files_properties("${gen}/unwritten_cold.cpp" PROPERTIES COMPILE_OPTIONS "-O0;-g0;-w")
 foreach(abi standard mpich openmpi)
@@ -87,26 +87,32 @@ else()
   message(STATUS "No gfortran: Fortran programs can use mpif.h, but not the modules mpi and mpi_f08")
 endif()
 
-# One library stands in for all of a vendor's. The finder knows it by the links in lib/belay.
-file(MAKE_DIRECTORY "${BELAY_LIB}/belay")
-function(belay_stand_in abi)
-  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} ${${abi}_dialect}
-                        USES belay_binding belay_skin)
-  add_dependencies(belay-${abi} belay-finder)
+# --- Stand-ins for other MPI libraries. The finder knows them by the links under lib/belay.
+
+function(belay_answers_for target folder)
+  file(MAKE_DIRECTORY "${BELAY_LIB}/${folder}")
+  file(RELATIVE_PATH library "${BELAY_LIB}/${folder}" "${BELAY_LIB}/lib${target}.so")
   foreach(soname IN LISTS ARGN)
-    file(CREATE_LINK "../libbelay-${abi}.so" "${BELAY_LIB}/belay/lib${soname}" SYMBOLIC)
-    install(FILES "${BELAY_LIB}/belay/lib${soname}" DESTINATION lib/belay)
+    file(CREATE_LINK "${library}" "${BELAY_LIB}/${folder}/lib${soname}" SYMBOLIC)
+    install(FILES "${BELAY_LIB}/${folder}/lib${soname}" DESTINATION "lib/${folder}")
   endforeach()
+  add_dependencies(${target} belay-finder)
 endfunction()
 
-belay_stand_in(mpich mpi.so.12 mpifort.so.12 mpicxx.so.12 mpich.so.12 mpichfort.so.12 mpichcxx.so.12 mpi_gnu.so.12
-               mpi_gnu_91.so.12 mpi_gnu_103.so.12 mpi_gnu_123.so.12 mpifort_gnu.so.12 mpifort_gnu_91.so.12
-               mpifort_gnu_103.so.12 mpifort_gnu_123.so.12)
-belay_stand_in(openmpi mpi.so.40 mpi_cxx.so.40 mpi_mpifh.so.40 mpi_usempi_ignore_tkr.so.40 mpi_usempif08.so.40
-               open-pal.so.40 open-pal.so.80 open-rte.so.40)
-# Programs that another MPI's wrapper linked to the standard ABI have its folder in their DT_RPATH.
-file(CREATE_LINK ../libmpi_abi.so.1 "${BELAY_LIB}/belay/libmpi_abi.so.1" SYMBOLIC)
-install(FILES "${BELAY_LIB}/belay/libmpi_abi.so.1" DESTINATION lib/belay)
+foreach(abi mpich openmpi)
+  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} ${${abi}_dialect} USES belay_binding belay_skin)
+endforeach()
+belay_binding_library(belay-openmpi-cxx FOLDERS openmpi/cxx SOURCES "${gen}/openmpi_cxx.cpp" USES belay-openmpi)
+
+belay_answers_for(mpi_abi belay mpi_abi.so.1)
+belay_answers_for(belay-mpich belay mpi.so.12 mpifort.so.12 mpich.so.12 mpichfort.so.12)
+foreach(cray gnu gnu_91 gnu_103 gnu_123)
+  belay_answers_for(belay-mpich belay mpi_${cray}.so.12 mpifort_${cray}.so.12)
+endforeach()
+belay_answers_for(belay-mpich belay/fallback mpicxx.so.12 mpichcxx.so.12)
+belay_answers_for(belay-openmpi belay mpi.so.40 mpi_mpifh.so.40 mpi_usempi_ignore_tkr.so.40 mpi_usempif08.so.40
+                  open-pal.so.40 open-pal.so.80 open-rte.so.40)
+belay_answers_for(belay-openmpi-cxx belay mpi_cxx.so.40)
 
 # The finder runs inside the dynamic loader, where there is no libc.
 add_library(belay-finder MODULE loader/finder.cpp)
@@ -114,7 +120,6 @@ target_compile_options(belay-finder PRIVATE ${no_runtime} -fno-stack-protector -
 target_link_options(belay-finder PRIVATE -nostdlib -Wl,--as-needed -Wl,-z,defs -Wl,-z,noseparate-code -Wl,-z,norelro)
 set_target_properties(belay-finder PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}")
 install(TARGETS belay-finder LIBRARY DESTINATION lib)
-add_dependencies(mpi_abi belay-finder)
 
 # --- Compiler wrappers: one program, which tells the language by the name that it was called by
 
@@ -125,3 +130,6 @@ foreach(name mpicxx mpic++ mpifort mpif90 mpif77)
   file(CREATE_LINK mpicc "${BELAY_BIN}/${name}" SYMBOLIC)
   install(FILES "${BELAY_BIN}/${name}" DESTINATION bin)
 endforeach()
+
+# Everything that a program may load.
+add_custom_target(bindings DEPENDS mpi_abi belay-fortran belay-mpich belay-openmpi belay-openmpi-cxx mpicc)

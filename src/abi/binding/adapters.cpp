@@ -5,6 +5,8 @@
 #include "abi/binding/dialect.h"
 #include "abi/entries.h"
 
+constinit belay::mpi::Callback belay_throwing_handler;
+
 namespace belay::abi::adapted {
 namespace {
 
@@ -70,6 +72,16 @@ int translate_contents(int code, MPI_Datatype type, int* integers) {
   return code;
 }
 
+void ignore_error(mpi::UserFunction, mpi::CallbackObject, int) {}
+constexpr mpi::Invokers kIgnoringInvokers = {.handle_error = ignore_error};
+
+MPI_Errhandler defined(MPI_Errhandler handler) {
+  if (number_of(handler) != kThrowingHandler) return handler;
+  const mpi::Callback ignoring([] {}, &kIgnoringInvokers);
+  belay_MPI_Errhandler_define_throwing(belay_throwing_handler ? belay_throwing_handler : ignoring);
+  return handler;
+}
+
 }  // namespace
 
 int Attr_get(MPI_Comm comm, int keyval, void* value, int* flag) {
@@ -104,6 +116,11 @@ int Type_get_contents_c(MPI_Datatype type, MPI_Count max_integers, MPI_Count max
                                                  addresses, counts, types);
   return translate_contents(code, type, integers);
 }
+
+int Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) { return belay_MPI_Comm_set_errhandler(comm, defined(handler)); }
+int Errhandler_set(MPI_Comm comm, MPI_Errhandler handler) { return belay_MPI_Errhandler_set(comm, defined(handler)); }
+int File_set_errhandler(MPI_File file, MPI_Errhandler handler) { return belay_MPI_File_set_errhandler(file, defined(handler)); }
+int Win_set_errhandler(MPI_Win win, MPI_Errhandler handler) { return belay_MPI_Win_set_errhandler(win, defined(handler)); }
 
 int Get_version(int* version, int* subversion) {
   const int code = belay_MPI_Get_version(version, subversion);

@@ -3,6 +3,12 @@
 
 #include <mpi.h>
 
+#include "mpi/core/callback.h"
+
+// What MPI::ERRORS_THROW_EXCEPTIONS does. While it is null the error is only returned, which is right for MPICH, whose C++ library
+// throws once the call has returned.
+extern "C" __attribute__((visibility("default"))) belay::mpi::Callback belay_throwing_handler;
+
 #pragma GCC visibility push(hidden)
 namespace belay::abi::adapted {
 
@@ -18,6 +24,12 @@ int Type_get_contents(MPI_Datatype type, int max_integers, int max_addresses, in
                       MPI_Aint* addresses, MPI_Datatype* types);
 int Type_get_contents_c(MPI_Datatype type, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_counts,
                         MPI_Count max_types, int* integers, MPI_Aint* addresses, MPI_Count* counts, MPI_Datatype* types);
+
+// The core learns of the throwing handler when it is first used.
+int Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler);
+int Errhandler_set(MPI_Comm comm, MPI_Errhandler handler);
+int File_set_errhandler(MPI_File file, MPI_Errhandler handler);
+int Win_set_errhandler(MPI_Win win, MPI_Errhandler handler);
 
 // A program is told the versions that its headers promised.
 int Get_version(int* version, int* subversion);

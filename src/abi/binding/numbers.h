@@ -6,6 +6,7 @@
 namespace belay::abi {
 
 inline constexpr int kFirstUserHandle = 4096;
+inline constexpr int kThrowingHandler = 0x144;  // ERRORS_THROW_EXCEPTIONS in table/constants.txt
 
 inline int number_of(const void* handle) { return static_cast<int>(reinterpret_cast<std::intptr_t>(handle)); }
 

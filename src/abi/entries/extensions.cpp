@@ -1,4 +1,7 @@
+#include "abi/binding/numbers.h"
 #include "abi/entries/support.h"
+#include "mpi/error/handler.h"
+#include "mpi/op/op.h"
 
 namespace belay::mpi::api {
 
@@ -31,5 +34,12 @@ void Comm_iagree(MPI_Comm comm, int* flag, MPI_Request* request) {
 void Comm_revoke(MPI_Comm) {
   error(MPI_ERR_UNSUPPORTED_OPERATION, "Belay cannot revoke a communicator; it recovers lost ranks by itself (see --recovery)");
 }
+
+void Errhandler_define_throwing(Callback function) {
+  const auto handle = abi::handle_of<MPI_Errhandler>(abi::kThrowingHandler);
+  if (!ErrorHandler::find(handle)) (new ErrorHandler(Kind::errhandler, function))->predefine(handle);
+}
+
+void Op_set_function(MPI_Op op, Callback function) { Op::from(op).set_function(function); }
 
 }  // namespace belay::mpi::api

@@ -24,7 +24,7 @@ class CTranslator(Translator):
     def special(self, parameter: Parameter) -> str | None:
         kind, name = parameter.kind, parameter.name
         if parameter.is_callback:
-            return f"c_callback<SkinAbi<Handle>, {'MPI_Count' if kind.endswith('_c') else 'int'}>({name})"
+            return f"skin_callback<{'MPI_Count' if kind.endswith('_c') else 'int'}>({name})"
         if kind == "Status":
             return self.cell("StatusCodec{}", parameter, f"status_or_null({name})")
         if kind == "string" and parameter.length and parameter.length.startswith("MAX_"):

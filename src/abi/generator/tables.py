@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import count
 
-from model import FAMILIES, HANDLES, INT_FAMILIES, Constant, signed
+from model import FAMILIES, HANDLES, INT_FAMILIES, Constant, sections, signed
 
 ABIS = ("standard", "mpich", "openmpi")
 SLOT_BITS = 10
@@ -77,5 +77,16 @@ def openmpi_objects() -> str:
     return f"{objects}const Handle kPredefinedObjects[kPredefinedHandles] = {{{addresses}}};\n"
 
 
+def openmpi_cxx_objects() -> str:
+    symbols = {member.name: member.values("openmpi")[0] for _, member in handles_of("openmpi")}
+    text = '// Generated from src/abi/table.\n#include "abi/openmpi/cxx/objects.h"\n\nnamespace belay::abi::cxx {\n\n'
+    for cxx_class, rows in sections("cxx_objects.txt").items():
+        for name, _, c_name in (word.partition("=") for row in rows for word in row.split()):
+            symbol = symbols[c_name or name]
+            text += f'extern "C" PredefinedObject {symbol} __attribute__((visibility("default")));\n'
+            text += f"BELAY_VARIABLE(Object, object_{name}, _ZN3MPI{len(name)}{name}E) = {{{cxx_class}_vtable.methods, &{symbol}}};\n"
+    return text + "\n}  // namespace belay::abi::cxx\n"
+
+
 def files() -> dict[str, str]:
-    return {f"abi/{abi}_dialect.cpp": dialect(abi) for abi in ABIS}
+    return {f"abi/{abi}_dialect.cpp": dialect(abi) for abi in ABIS} | {"abi/openmpi_cxx.cpp": openmpi_cxx_objects()}

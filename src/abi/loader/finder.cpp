@@ -2,6 +2,7 @@
 //
 // A search path could not do this: DT_RPATH, a script that sets LD_LIBRARY_PATH, and dlopen of a full path all beat it.
 // The names that Belay stands in for are the links in lib/belay, beside this library, so a site can add its own.
+// Those in lib/belay/fallback yield to a real library, if there is one.
 //
 // This code runs inside the loader, in every process of a job. It has no libc and may only make raw system calls.
 #include <fcntl.h>
@@ -104,11 +105,13 @@ char** find_variable(string_view name_and_sign) {
   library_folder << after(list, (list.rfind(':') == string_view::npos ? list.find('=') : list.rfind(':')) + 1);
 }
 
+bool exists(const char* path) { return arch::syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0; }
+
 // Leaves the path in `answer`. libmpi.so.40.30.4 has the stand-in of libmpi.so.40.
-bool find_stand_in(string_view name) {
+bool find_stand_in(string_view name, string_view folder = "belay/") {
   for (; name.find(".so.") != string_view::npos; name = before(name, name.rfind('.'))) {
-    answer.clear() << library_folder.view() << "belay/" << name;
-    if (arch::syscall(SYS_faccessat, AT_FDCWD, answer.c_str(), F_OK) == 0) return true;
+    answer.clear() << library_folder.view() << folder << name;
+    if (exists(answer.c_str())) return true;
   }
   return false;
 }
@@ -158,13 +161,15 @@ void ensure_tls_reserve() {
 BELAY_EXPORT unsigned la_version(unsigned version) { return library_folder.view().empty() ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT; }
 
 // Called with the name as it was asked for, then with each path that the loader is about to try.
-BELAY_EXPORT char* la_objsearch(const char* path, uintptr_t*, unsigned) {
+BELAY_EXPORT char* la_objsearch(const char* path, uintptr_t*, unsigned stage) {
   const string_view name = file_name(path);
   if (name == kCoreLibrary) return (answer.clear() << library_folder.view() << name).c_str();
-  const bool may_be_mpi = name.starts_with("libmpi") || name.starts_with("libopen-");
+  if (!name.starts_with("libmpi") && !name.starts_with("libopen-")) return const_cast<char*>(path);
   const bool is_path = name.data() != path;
-  if (may_be_mpi && (find_stand_in(name) || (is_path && find_stand_in_for_target(path)))) return answer.c_str();
-  return const_cast<char*>(path);
+  const bool not_installed = stage == LA_SER_DEFAULT && !exists(path);  // the loader's cache has failed already
+  const bool found = find_stand_in(name) || (is_path && find_stand_in_for_target(path)) ||
+                     (not_installed && find_stand_in(name, "belay/fallback/"));
+  return found ? answer.c_str() : const_cast<char*>(path);
 }
 
 BELAY_EXPORT unsigned la_objopen(link_map* library, Lmid_t, uintptr_t*) {

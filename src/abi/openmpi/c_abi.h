@@ -15,8 +15,8 @@ struct PredefinedObject {
 using Handle = PredefinedObject*;
 using FileHandle = Handle;
 
-// By standard value. Generated.
-extern const Handle kPredefinedObjects[kPredefinedHandles];
+// By standard value. Generated, and exported for the C++ library.
+extern __attribute__((visibility("default"))) const Handle kPredefinedObjects[kPredefinedHandles] asm("belay_openmpi_objects");
 
 inline void* load_handle(HandleKind, Handle handle) {
   const auto bits = reinterpret_cast<std::uintptr_t>(handle);
@@ -28,6 +28,9 @@ inline void store_handle(const void* standard, Handle& handle) {
   const auto number = reinterpret_cast<std::uintptr_t>(standard);
   handle = number < kPredefinedHandles ? kPredefinedObjects[number] : reinterpret_cast<Handle>(number << 1 | 1);
 }
+
+template <class Count, class Function>
+mpi::Callback skin_callback(Function* function) { return c_callback<SkinAbi<Handle>, Count>(function); }
 
 inline constexpr std::intptr_t kUnweighted = 2;
 inline constexpr std::intptr_t kWeightsEmpty = 3;

@@ -36,6 +36,10 @@ BELAY_ATTRIBUTE_FUNCTIONS(COMM);
 BELAY_ATTRIBUTE_FUNCTIONS(TYPE);
 BELAY_ATTRIBUTE_FUNCTIONS(WIN);
 
+// For the C++ library.
+BELAY_EXPORT int belay_openmpi_error(int standard) { return foreign_error(standard); }
+BELAY_EXPORT int belay_standard_error(int foreign) { return standard_value(Family::error, foreign); }
+
 BELAY_EXPORT int MPIX_Query_cuda_support() { return 0; }
 BELAY_ALIAS(MPIX_Query_rocm_support, MPIX_Query_cuda_support);
 
