@@ -84,7 +84,7 @@ def openmpi_cxx_objects() -> str:
         for name, _, c_name in (word.partition("=") for row in rows for word in row.split()):
             symbol = symbols[c_name or name]
             text += f'extern "C" PredefinedObject {symbol} __attribute__((visibility("default")));\n'
-            text += f"BELAY_VARIABLE(Object, object_{name}, _ZN3MPI{len(name)}{name}E) = {{{cxx_class}_vtable.methods, &{symbol}}};\n"
+            text += f"BELAY_VARIABLE(Object, object_{name}, _ZN3MPI{len(name)}{name}E) = {{methods_of({cxx_class}_vtable), &{symbol}}};\n"
     return text + "\n}  // namespace belay::abi::cxx\n"
 
 

@@ -111,7 +111,7 @@ struct StatusObject {
 Object* return_errhandler(Object* result, int (*entry)(mpi::Callback, MPI_Errhandler*), UserFunction function) {
   MPI_Errhandler made = MPI_ERRHANDLER_NULL;
   entry(in_cxx(function), &made);
-  *result = {errhandler_vtable.methods, SkinAbi<Handle>::handle(HandleKind::Errhandler, made)};
+  *result = {methods_of(errhandler_vtable), SkinAbi<Handle>::handle(HandleKind::Errhandler, made)};
   return result;
 }
 
@@ -126,7 +126,7 @@ BELAY_EXPORT void ompi_op_set_cxx_callback(Handle op, UserFunction function) {
 }
 
 BELAY_EXPORT int ompi_mpi_cxx_grequest_query_fn_intercept(const RequestFunctions* functions, int* status) {
-  StatusObject object = {status_vtable.methods};
+  StatusObject object = {methods_of(status_vtable)};
   std::memcpy(object.status, status, sizeof object.status);
   const int code = call_user<int>(functions->query, functions->state, &object);
   std::memcpy(status, object.status, sizeof object.status);

@@ -1,5 +1,6 @@
 #include "abi/openmpi/cxx/objects.h"
 
+#include <array>
 #include <cstdio>
 
 namespace belay::abi::cxx {
@@ -11,13 +12,13 @@ void refuse_virtual_call() {
   belay_MPI_Abort(MPI_COMM_WORLD, MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
-constexpr Vtable refusing_vtable() {
-  Vtable table = {};
-  for (auto& method : table.methods) method = refuse_virtual_call;
-  return table;
-}
+constexpr auto kRefusingMethods = [] {
+  std::array<void (*)(), 76> methods = {};  // as many as the largest class has
+  methods.fill(refuse_virtual_call);
+  return methods;
+}();
 
-const Vtable& class_of_comm(MPI_Comm comm) {
+const void* const* class_of_comm(MPI_Comm comm) {
   if (comm == MPI_COMM_NULL) return intracomm_vtable;
   int inter = 0;
   belay_MPI_Comm_test_inter(comm, &inter);
@@ -29,15 +30,15 @@ const Vtable& class_of_comm(MPI_Comm comm) {
 
 }  // namespace
 
-#define BELAY_DEFINE_VTABLE(name, mangled) [[gnu::weak]] constinit Vtable name##_vtable = refusing_vtable();
-BELAY_VTABLES(BELAY_DEFINE_VTABLE)
+// A vtable begins with an offset and the type information.
+const void* methods_of(Vtable vtable) { return vtable ? static_cast<const void*>(vtable + 2) : kRefusingMethods.data(); }
 
 Object object_for(HandleKind kind, Handle handle) {
-  const Vtable& vtable = kind == HandleKind::Comm       ? class_of_comm(static_cast<MPI_Comm>(load_handle(kind, handle)))
+  const auto* vtable = kind == HandleKind::Comm       ? class_of_comm(static_cast<MPI_Comm>(load_handle(kind, handle)))
                          : kind == HandleKind::Datatype ? datatype_vtable
                          : kind == HandleKind::File     ? file_vtable
                                                         : win_vtable;
-  return {vtable.methods, handle};
+  return {methods_of(vtable), handle};
 }
 
 BELAY_VARIABLE(void*, bottom, _ZN3MPI6BOTTOME) = MPI_BOTTOM;
@@ -47,12 +48,12 @@ BELAY_VARIABLE(void*, argvs_null, _ZN3MPI10ARGVS_NULLE);
 BELAY_VARIABLE(int, last_error, _ZN3MPI9mpi_errnoE);
 
 BELAY_CXX(void, construct_comm, (Object * self), "4CommC2Ev") {
-  *self = {comm_vtable.methods, SkinAbi<Handle>::handle(HandleKind::Comm, MPI_COMM_NULL)};
+  *self = {methods_of(comm_vtable), SkinAbi<Handle>::handle(HandleKind::Comm, MPI_COMM_NULL)};
 }
 BELAY_ALIAS(_ZN3MPI4CommC1Ev, _ZN3MPI4CommC2Ev);
 
 BELAY_CXX(void, copy_comm, (Object * self, const Object* other), "4CommC2ERKNS_9Comm_NullE") {
-  *self = {comm_vtable.methods, other->handle};
+  *self = {methods_of(comm_vtable), other->handle};
 }
 BELAY_ALIAS(_ZN3MPI4CommC1ERKNS_9Comm_NullE, _ZN3MPI4CommC2ERKNS_9Comm_NullE);
 

@@ -15,20 +15,27 @@ struct Object {
   Handle handle;
 };
 
-// An object points past the offset and the type information that a vtable begins with.
-struct Vtable {
-  const void* header[2];
-  void (*methods[76])();
-};
+// The vtables are the program's. Defining them here would override those of a library that is loaded later.
+using Vtable = const void* const[];
+#define BELAY_VTABLE(name, mangled) extern __attribute__((visibility("default"), weak)) Vtable name##_vtable asm("_ZTVN3MPI" mangled "E")
+BELAY_VTABLE(cartcomm, "8Cartcomm");
+BELAY_VTABLE(comm, "4Comm");
+BELAY_VTABLE(comm_null, "9Comm_Null");
+BELAY_VTABLE(datatype, "8Datatype");
+BELAY_VTABLE(errhandler, "10Errhandler");
+BELAY_VTABLE(file, "4File");
+BELAY_VTABLE(graphcomm, "9Graphcomm");
+BELAY_VTABLE(group, "5Group");
+BELAY_VTABLE(info, "4Info");
+BELAY_VTABLE(intercomm, "9Intercomm");
+BELAY_VTABLE(intracomm, "9Intracomm");
+BELAY_VTABLE(op, "2Op");
+BELAY_VTABLE(request, "7Request");
+BELAY_VTABLE(status, "6Status");
+BELAY_VTABLE(win, "3Win");
 
-// The program's own vtables take the place of these.
-#define BELAY_VTABLES(X)                                                                                       \
-  X(comm, 4Comm) X(comm_null, 9Comm_Null) X(intracomm, 9Intracomm) X(intercomm, 9Intercomm) X(cartcomm, 8Cartcomm) \
-  X(graphcomm, 9Graphcomm) X(datatype, 8Datatype) X(errhandler, 10Errhandler) X(file, 4File) X(group, 5Group)     \
-  X(info, 4Info) X(op, 2Op) X(request, 7Request) X(status, 6Status) X(win, 3Win)
-#define BELAY_DECLARE_VTABLE(name, mangled) \
-  extern __attribute__((visibility("default"))) Vtable name##_vtable asm("_ZTVN3MPI" #mangled "E");
-BELAY_VTABLES(BELAY_DECLARE_VTABLE)
+// What an object of that class points to. If the program lacks the vtable, a virtual call ends the job with a message.
+const void* methods_of(Vtable vtable);
 
 // Begins the definition of a function or method of namespace MPI.
 #define BELAY_CXX(result, name, parameters, mangled)        \
