@@ -44,10 +44,7 @@ function(belay_binding_library name)
   belay_parse_target(. ${ARGN})
   add_library(${name} SHARED ${ARG_SOURCES})
   target_compile_options(${name} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${no_runtime}>")
-  target_link_libraries(${name} PUBLIC belay_mpi_headers PRIVATE ${ARG_USES})
-  if(TARGET belay_rank OR EXISTS "${PROJECT_SOURCE_DIR}/src/rank/CMakeLists.txt")
-    target_link_libraries(${name} PRIVATE belay_rank)
-  endif()
+  target_link_libraries(${name} PUBLIC belay_mpi_headers PRIVATE belay_rank ${ARG_USES})
   # The core keeps pointers to the invokers, so dlclose must leave the library in place.
   target_link_options(${name} PRIVATE -Wl,--as-needed -Wl,-z,nodelete)
   # The loader takes $ORIGIN from the path that it opened, which may be a link in lib/belay.

@@ -141,9 +141,10 @@ class Parameter:
             return f"{const if self.kind in ('buffer', 'data', 'string') else ''}{base} {self.name}"
         if self.kind == "range":
             return f"int {self.name}[][3]"
-        if self.is_array:
+        # GCC would warn that MPI_UNWEIGHTED is too small for an array.
+        if self.is_array and self.kind != "weight":
             return f"{const}{base} {self.name}[]"
-        if self.kind == "Status" or not self.is_input:
+        if self.kind in ("Status", "weight") or not self.is_input:
             return f"{const}{base}* {self.name}"
         return f"{base} {self.name}"
 
