@@ -86,6 +86,7 @@ endif()
 
 # --- Stand-ins for other MPI libraries. The finder knows them by the links under lib/belay.
 
+file(REMOVE_RECURSE "${BELAY_LIB}/belay")
 function(belay_answers_for target folder)
   file(MAKE_DIRECTORY "${BELAY_LIB}/${folder}")
   file(RELATIVE_PATH library "${BELAY_LIB}/${folder}" "${BELAY_LIB}/lib${target}.so")

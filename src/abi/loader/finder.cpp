@@ -126,12 +126,16 @@ bool find_stand_in_for_target(const char* path) {
   return resolved && find_stand_in(file_name(scratch.view()));
 }
 
-std::size_t tls_size(const link_map& library) {
-  // A shared library is linked at address zero, so its ELF header is at its load address.
-  if (library.l_addr == 0 || library.l_name[0] != '/') return 0;
-  const auto& header = *reinterpret_cast<const ElfW(Ehdr)*>(library.l_addr);
-  const auto* segments = reinterpret_cast<const ElfW(Phdr)*>(library.l_addr + header.e_phoff);
-  for (int i = 0; i < header.e_phnum; ++i)
+std::size_t tls_size(const char* library) {
+  const long fd = arch::syscall(SYS_openat, AT_FDCWD, library, O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return 0;
+  ElfW(Ehdr) header;
+  ElfW(Phdr) segments[32];
+  long bytes = 0;
+  if (arch::syscall(SYS_pread64, fd, &header, sizeof header, 0) == sizeof header)
+    bytes = arch::syscall(SYS_pread64, fd, segments, sizeof segments, header.e_phoff);
+  arch::syscall(SYS_close, fd);
+  for (long i = 0; i < bytes / long{sizeof *segments} && i < header.e_phnum; ++i)
     if (segments[i].p_type == PT_TLS) return segments[i].p_memsz + segments[i].p_align;
   return 0;
 }
@@ -173,7 +177,7 @@ BELAY_EXPORT char* la_objsearch(const char* path, uintptr_t*, unsigned stage) {
 }
 
 BELAY_EXPORT unsigned la_objopen(link_map* library, Lmid_t, uintptr_t*) {
-  if (const std::size_t size = starting ? tls_size(*library) : 0) {
+  if (const std::size_t size = starting ? tls_size(library->l_name) : 0) {
     tls_needed += size;
     ensure_tls_reserve();
   }
