@@ -1,7 +1,6 @@
 #include "abi/binding/numbers.h"
 #include "abi/entries/support.h"
 #include "mpi/error/handler.h"
-#include "mpi/op/op.h"
 
 namespace belay::mpi::api {
 
@@ -32,7 +31,8 @@ void Comm_iagree(MPI_Comm comm, int* flag, MPI_Request* request) {
 }
 
 void Comm_revoke(MPI_Comm) {
-  error(MPI_ERR_UNSUPPORTED_OPERATION, "Belay cannot revoke a communicator; it recovers lost ranks by itself (see --recovery)");
+  error(MPI_ERR_UNSUPPORTED_OPERATION,
+        "Belay cannot revoke a communicator; it recovers lost ranks by itself (see --recovery)");
 }
 
 void Errhandler_define_throwing(Callback function) {
@@ -40,6 +40,14 @@ void Errhandler_define_throwing(Callback function) {
   if (!ErrorHandler::find(handle)) (new ErrorHandler(Kind::errhandler, function))->predefine(handle);
 }
 
-void Op_set_function(MPI_Op op, Callback function) { Op::from(op).set_function(function); }
+// The operation is new and unused, and the number freed last is the next to be given out.
+void Op_set_function(MPI_Op op, Callback function) {
+  int commutative = 0;
+  Op_commutative(op, &commutative);
+  MPI_Op remade = op;
+  Op_free(&remade);
+  Op_create(function, commutative, &remade);
+  BELAY_ASSERT(remade == op);
+}
 
 }  // namespace belay::mpi::api
