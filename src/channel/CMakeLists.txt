@@ -1,1 +1,5 @@
 belay_library(channel USES belay_transport belay_base)
+belay_unit_tests(channel USES belay_channel)
+if(BELAY_TESTS)
+  target_compile_options(unit_channel PRIVATE -O1) # it runs many thousands of simulated jobs
+endif()

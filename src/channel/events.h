@@ -59,6 +59,25 @@ class Events {
   void miss();
   void choose(Choice kind, std::uint64_t value);
 
+  // One try at a choice. `find` gives one that is possible now, if any; `possible` says whether a given one is. A
+  // call that `can_miss` is a test, and fails when it is out of patience.
+  struct Attempt {
+    enum class Is { chosen, missed, undecided, diverged } is;
+    std::uint64_t value = 0;
+  };
+  template <class Find, class Possible>
+  Attempt attempt(Choice kind, bool can_miss, bool out_of_patience, Find&& find, Possible&& possible) {
+    const Past past = upcoming(kind);
+    if (past.is == Past::Is::another_kind || (past.is == Past::Is::miss && !can_miss)) return {Attempt::Is::diverged};
+    std::optional<std::uint64_t> choice;
+    if (past.is == Past::Is::nothing) choice = find();
+    if (past.is == Past::Is::value && possible(past.value)) choice = past.value;
+    if (choice) return choose(kind, *choice), Attempt{Attempt::Is::chosen, *choice};
+    const bool misses = past.is == Past::Is::miss || (past.is == Past::Is::nothing && out_of_patience);
+    if (misses) miss();
+    return {misses ? Attempt::Is::missed : Attempt::Is::undecided};
+  }
+
   void record_match(std::uint64_t ordinal, int source);
   // The source that the receive matched in the past, or kCancelled. Given once.
   std::optional<int> take_fate(std::uint64_t ordinal);

@@ -33,35 +33,20 @@ void replay_failed(const char* call);
 // is possible now, if there is one; `possible` says whether a given one is. Returns nothing if a test fails.
 template <class Find, class Possible>
 std::optional<std::uint64_t> choose(channel::Choice kind, Patience patience, Find&& find, Possible&& possible) {
-  using Is = channel::Events::Past::Is;
+  using Is = channel::Events::Attempt::Is;
   channel::Events* events = engine.endpoint->events();
-  bool polled = patience == Patience::look;
+  bool out_of_patience = patience == Patience::look;
   // A restart can fall inside any step, so the past is asked again after each.
   for (Waiter waiter;;) {
-    const channel::Events::Past past = events ? events->upcoming(kind) : channel::Events::Past{};
-    std::optional<std::uint64_t> choice;
-    if (past.is == Is::nothing) [[likely]] {
-      choice = find();
-    } else if (past.is == Is::value) {
-      if (possible(past.value)) choice = past.value;
-    } else if (past.is == Is::miss && patience != Patience::wait) {
-      events->miss();
-      return {};
+    if (!events) [[likely]] {
+      if (const std::optional<std::uint64_t> choice = find(); choice || out_of_patience) return choice;
     } else {
-      replay_failed(gate.call());
+      const auto attempt = events->attempt(kind, patience != Patience::wait, out_of_patience, find, possible);
+      if (attempt.is == Is::chosen) return attempt.value;
+      if (attempt.is == Is::missed) return {};
+      if (attempt.is == Is::diverged) replay_failed(gate.call());
     }
-    if (choice) {
-      if (events) events->choose(kind, *choice);
-      return choice;
-    }
-    if (patience == Patience::wait || past.is != Is::nothing) {
-      waiter.step();
-    } else if (!std::exchange(polled, true)) {
-      progress_once();
-    } else {
-      if (events) events->miss();
-      return {};
-    }
+    patience != Patience::wait && !std::exchange(out_of_patience, true) ? progress_once() : waiter.step();
   }
 }
 
