@@ -5,6 +5,7 @@
 
 #include <cerrno>
 
+#include "arch/syscall.h"
 #include "base/error.h"
 
 namespace belay {
@@ -16,7 +17,7 @@ Fd Fd::open(const std::string& path, int flags, unsigned mode) {
 }
 
 void Fd::reset(int number) {
-  if (number_ >= 0) close(number_);
+  if (number_ >= 0) arch::syscall(SYS_close, number_);  // not libc's, which a rank interposes
   number_ = number;
 }
 

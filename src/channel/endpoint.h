@@ -38,9 +38,7 @@ class Supervisor {
  public:
   // The log is growing; a checkpoint of `receiver` would free the most.
   virtual void on_log_pressure(int receiver) = 0;
-  // This rank has made again, byte for byte, every message that any other had from it.
-  virtual void on_replayed() = 0;
-  // It cannot, and sends nothing more to other groups.
+  // A replay has not made again what other ranks had. This rank sends nothing more to other groups.
   virtual void on_diverged(const std::string& reason) = 0;
 
  protected:
@@ -97,12 +95,15 @@ class Endpoint final : private transport::Inlet {
   // Null unless logging.
   Events* events() { return logging_ ? &events_ : nullptr; }
   // Before the attach() of a rank that was restored while others went on.
-  void begin_replay() { replaying_ = true; }
-  bool replaying() const { return replaying_; }
+  void begin_replay() { unverified_ = rolled_back_ = true; }
+  // Until it has made again, byte for byte, every message that any other had from it, and has used up its events.
+  bool replaying() const { return unverified_ || (logging_ && !events_.exhausted()); }
   void diverge(const std::string& reason);
   // Bracket a checkpoint of this rank. A restored image was committed.
   void note_saving();
   void note_committed();
+  // No rank will ever go back further than the checkpoint that has just been committed.
+  void note_anchor() { rolled_back_ = false; }
   // Lets the log grow past its limit, since no checkpoint will trim it now.
   void relieve_log();
 
@@ -237,7 +238,8 @@ class Endpoint final : private transport::Inlet {
   List<Send> stalled_;  // waiting for room in the log
   Events events_;
   std::uint64_t receive_ordinal_ = 0;
-  bool replaying_ = false;
+  bool unverified_ = false;   // some peer has messages from this rank that it has yet to repeat
+  bool rolled_back_ = false;  // since the anchor
   bool diverged_ = false;
   int unverified_streams_ = 0;
   int resends_ = 0;

@@ -41,8 +41,10 @@ void Endpoint::recycle(Inbound& message) {
 }
 
 inline void Endpoint::note_match(Receive& receive, const Envelope& envelope, std::size_t bytes) {
-  if (logging_ && receive.visible && receive.envelope.source == kAnySource) [[unlikely]]
-    events_.record_match(receive.ordinal, envelope.source);
+  if (logging_ && receive.visible) [[unlikely]] {
+    if (receive.envelope.source == kAnySource) events_.record_match(receive.ordinal, envelope.source);
+    events_.settle(receive.ordinal);
+  }
   receive.envelope = envelope;
   receive.message_bytes = bytes;
   ++statistics_.messages_received;
@@ -93,6 +95,7 @@ void Endpoint::on_begin(Peer& from, const BeginFrame& frame) {
   } else if (message->envelope != frame.envelope || message->bytes != frame.bytes) {
     return diverge(fmt::format("rank {} did not repeat a message that it had begun to send", from.rank));
   }
+  if (frame.header.kind == FrameKind::begin) message->synchronous = frame.header.flags & kWantsDone;
   message->ticket = frame.ticket;
   message->ticket_epoch = frame.ticket_epoch;
   if (frame.header.flags & kPushed) return expect_frames(from, *message);
@@ -154,7 +157,7 @@ void Endpoint::on_fetched(void* cookie, bool succeeded) {
 void Endpoint::end_fetch(Inbound& message, bool succeeded) {
   Peer& from = peer(message.peer);
   if (!succeeded) return pull(from, message, false);
-  message.synchronous = true;  // its sender waits to hear
+  message.synchronous = true;
   arrived(from, message);
 }
 
@@ -185,6 +188,7 @@ void Endpoint::cancel(Receive& receive) {
       return diverge("it cancelled a receive that it had not cancelled before");
     if (past.is != Events::Past::Is::nothing) works = past.is == Events::Past::Is::value;
     works ? events_.choose(Choice::cancel, receive.ordinal) : events_.miss();
+    if (works) events_.settle(receive.ordinal);
   }
   if (!works || receive.done) return;
   if (receive.linked()) matcher_.withdraw(receive);

@@ -5,7 +5,7 @@
 //   2. A message that its receiver has is not sent again, but is logged again: the receiver may fail next.
 //   3. An entry is trimmed only when the receiver's committed image holds the message.
 //   4. A replaying rank sends survivors nothing new until it has made again all that any rank had from it, with the
-//      same digest. Other replaying ranks need its messages for their own replay, so they get them at once.
+//      same digest. A rank that has itself been rolled back gets them at once, since this replay may hang on its progress.
 #include <algorithm>
 
 #include "base/error.h"
@@ -55,7 +55,7 @@ void Endpoint::diverge(const std::string& reason) {
 
 // Narrows a receive to what it matched in the past. Returns false if it was cancelled instead, and must match nothing.
 bool Endpoint::apply_fate(Receive& receive) {
-  const std::optional<int> fate = events_.take_fate(receive.ordinal);
+  const std::optional<int> fate = events_.fate(receive.ordinal);
   if (fate == Events::kCancelled) return false;
   if (fate) receive.envelope.source = *fate;
   return true;
@@ -63,12 +63,12 @@ bool Endpoint::apply_fate(Receive& receive) {
 
 bool Endpoint::may_resend(const Peer& to) const {
   const Stream::Handshake& now = to.stream->now;
-  return now.heard && now.next_resend < to.stream->log.size() && !diverged_ && (!replaying_ || now.peer_replays);
+  return now.heard && now.next_resend < to.stream->log.size() && !diverged_ && (!unverified_ || now.peer_rolled_back);
 }
 
 bool Endpoint::sends_directly(const Peer& to) const {
   const Stream::Handshake& now = to.stream->now;
-  return now.verified && now.next_resend == to.stream->log.size() && !replaying_ && !diverged_;
+  return now.verified && now.next_resend == to.stream->log.size() && !unverified_ && !diverged_;
 }
 
 // Returns null if the peer's committed image has the message, so that it is never needed again.
@@ -169,7 +169,7 @@ void Endpoint::forget_transit() {
   }
 
   // Only its peers know what a replaying rank has yet to repeat, so it asks them all.
-  for (int rank = 0; replaying_ && rank < static_cast<int>(peers_.size()); ++rank) peer(rank);
+  for (int rank = 0; unverified_ && rank < static_cast<int>(peers_.size()); ++rank) peer(rank);
   unverified_streams_ = 0;
   for (Peer* known : known_peers_) {
     if (!known->stream) continue;
@@ -211,7 +211,7 @@ void Endpoint::tell_set(Peer& to, FrameKind kind, const NumberSet& set) {
   do {
     const auto part = left.first(std::min(left.size(), kRangesPerFrame));
     left = left.subspan(part.size());
-    const auto flags = static_cast<std::uint8_t>((left.empty() ? kLastPart : 0) | (replaying_ ? kReplaying : 0));
+    const auto flags = static_cast<std::uint8_t>((left.empty() ? kLastPart : 0) | (rolled_back_ ? kRolledBack : 0));
     const SetFrame head{{kind, flags, 0, set.mark()}, to.stream->had_tally.count, to.stream->had_tally.digest};
     std::string frame(reinterpret_cast<const char*>(&head), sizeof head);
     frame.append(reinterpret_cast<const char*>(part.data()), part.size_bytes());
@@ -238,7 +238,7 @@ void Endpoint::on_have(Peer& from, NumberSet set, const SetFrame& frame) {
   }
   Stream::Handshake& now = stream.now;
   now.heard = true;
-  now.peer_replays = frame.header.flags & kReplaying;
+  now.peer_rolled_back = frame.header.flags & kRolledBack;
   now.theirs = std::move(set);
   now.expected = {frame.count, frame.digest};
   now.repeated = stream.issued;
@@ -266,10 +266,9 @@ void Endpoint::verify(Peer& to) {
 }
 
 void Endpoint::end_replay_if_verified() {
-  if (!replaying_ || unverified_streams_ != 0) return;
-  replaying_ = false;
+  if (!unverified_ || unverified_streams_ != 0) return;
+  unverified_ = false;
   for (Peer* known : known_peers_) mark_busy(*known);
-  settings_.supervisor->on_replayed();
 }
 
 void Endpoint::on_trim(Peer& from, NumberSet set) {

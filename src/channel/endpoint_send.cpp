@@ -6,6 +6,13 @@
 #include "channel/endpoint.h"
 
 namespace belay::channel {
+namespace {
+
+// A replayed synchronous send ends if its receiver has the message, which it does once that is whole. So the first
+// time round the message must not be whole before it is matched, nor the send end before it is whole.
+bool ends_when_had(const Peer& to, const Send& send) { return send.synchronous && to.stream; }
+
+}  // namespace
 
 void Endpoint::start(Send& send) {
   Peer& to = peer(send.peer);
@@ -67,8 +74,7 @@ bool Endpoint::write_frame(Peer& to, const void* frame, std::size_t bytes) {
 bool Endpoint::write_envelope(Peer& to, Send& send) {
   if (!events_allow(to, send.needs_events)) return false;
   const std::size_t bytes = send.buffer.bytes;
-  // A logged peer "has" a message once it is whole, which for a synchronous one must not be before it is matched.
-  if (send.revoking || (bytes <= to.longest_whole && !(send.synchronous && to.stream))) {
+  if (send.revoking || (bytes <= to.longest_whole && !ends_when_had(to, send))) {
     const Header header{send.revoking ? FrameKind::revoke : FrameKind::whole,
                         static_cast<std::uint8_t>(send.synchronous ? kSynchronous : 0), 0, send.number};
     if (!write_whole(to, header, send.envelope, send.buffer)) return false;
@@ -79,6 +85,7 @@ bool Endpoint::write_envelope(Peer& to, Send& send) {
   const bool pushed = bytes <= to.eager && !send.synchronous;
   BeginFrame frame = describe(to, send, FrameKind::begin, bytes > to.eager);
   if (pushed) frame.header.flags = kPushed;
+  if (ends_when_had(to, send)) frame.header.flags = kWantsDone;
   if (!write_frame(to, &frame, sizeof frame)) return false;
   send.step = pushed ? Send::Step::payload : Send::Step::answer;
   return true;
@@ -105,6 +112,7 @@ bool Endpoint::write_payload(Peer& to, Send& send) {
     to.transport->commit(to.rank, kDataHeaderBytes + piece);
     send.sent += piece;
   } while (send.sent < send.buffer.bytes);
+  if (ends_when_had(to, send)) send.step = Send::Step::answer;
   return true;
 }
 

@@ -41,10 +41,9 @@ void Events::record(Choice kind, std::uint64_t value, int source) {
   ++position_;
 }
 
-std::optional<int> Events::take_fate(std::uint64_t ordinal) {
-  if (fates_.empty()) return {};
-  const auto found = fates_.extract(ordinal);
-  return found ? std::optional(found.mapped()) : std::nullopt;
+std::optional<int> Events::fate(std::uint64_t ordinal) const {
+  const auto found = fates_.find(ordinal);
+  return found == fates_.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace belay::channel

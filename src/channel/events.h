@@ -52,7 +52,6 @@ class Events {
   EventStore& store() const { return *store_; }
   // How many events this rank has made.
   std::uint64_t position() const { return position_; }
-  std::uint64_t misses_known() const { return misses_known_; }
 
   Past upcoming(Choice kind) const;
   // Each of these stands for upcoming(), if that was anything, or else is a new event.
@@ -79,8 +78,13 @@ class Events {
   }
 
   void record_match(std::uint64_t ordinal, int source);
-  // The source that the receive matched in the past, or kCancelled. Given once.
-  std::optional<int> take_fate(std::uint64_t ordinal);
+  // The source that the receive matched in the past, or kCancelled; until it has met that fate again.
+  std::optional<int> fate(std::uint64_t ordinal) const;
+  void settle(std::uint64_t ordinal) {
+    if (!fates_.empty()) fates_.erase(ordinal);
+  }
+  // Whether all of the past has happened again.
+  bool exhausted() const { return choices_.empty() && fates_.empty() && misses_ == misses_known_; }
 
  private:
   void record(Choice kind, std::uint64_t value, int source);

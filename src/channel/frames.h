@@ -32,10 +32,11 @@ enum class FrameKind : std::uint8_t {
 enum FrameFlag : std::uint8_t {
   kSynchronous = 1,  // whole
   kPushed = 1,       // begin
+  kWantsDone = 2,    // begin: even if it is pulled
   kWantsOffer = 1,   // pull
   kSucceeded = 1,    // revoked
   kLastPart = 1,     // have, trim
-  kReplaying = 2,    // have
+  kRolledBack = 2,  // have
 };
 
 struct Header {

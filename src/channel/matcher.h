@@ -33,7 +33,7 @@ struct Inbound : Link {
   int peer = 0;
   Number number = 0;
   Payload payload = Payload::whole;
-  bool synchronous = false;
+  bool synchronous = false;  // its sender waits for a `done`
   std::size_t bytes = 0;
   std::size_t received = 0;
   transport::Ticket ticket;

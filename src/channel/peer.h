@@ -48,7 +48,7 @@ struct Stream {
   struct Handshake {
     bool told = false;   // our `have` is on its way
     bool heard = false;  // theirs has come
-    bool peer_replays = false;
+    bool peer_rolled_back = false;
     NumberSet theirs;
     Tally expected;  // of `theirs`, as they received it
     Tally repeated;  // of `theirs`, as this rank has issued it

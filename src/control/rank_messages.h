@@ -196,7 +196,8 @@ struct Save {
 struct Outcome {
   std::uint64_t checkpoint = 0;
   bool committed = false;
-  BELAY_FIELDS(checkpoint, committed)
+  bool whole_job = true;  // else it was of this rank's group alone
+  BELAY_FIELDS(checkpoint, committed, whole_job)
 };
 
 struct Detach {

@@ -19,6 +19,7 @@ namespace {
 constexpr std::int64_t kShortestPollPause = 10'000;
 constexpr std::int64_t kLongestDrainPause = 1'000'000;
 constexpr std::int64_t kLongestChorePause = 20'000'000;
+constexpr std::int64_t kLongestIdleGap = 500'000'000;
 constexpr int kMostChoreRounds = 256;
 
 }  // namespace
@@ -114,8 +115,9 @@ void Agent::do_chores() {
   const Seen before = seen_;
   seen_.rounds = mpi::engine.rounds.load(std::memory_order_relaxed);
   seen_.idle_rounds = mpi::engine.idle_rounds.load(std::memory_order_relaxed);
+  if (seen_.idle_rounds != before.idle_rounds) seen_.last_idle = mpi::steady_nanoseconds();
   const bool application_polls = seen_.rounds != before.rounds;
-  if (application_polls && !replaying_) return;
+  if (application_polls && !(recovery_ && recovery_->replaying())) return;
 
   mpi::gate.close();
   bool moved = false;
@@ -124,9 +126,11 @@ void Agent::do_chores() {
   }
   if (moved) pause_between_polls_ = 0;
   seen_.messages = endpoint_->statistics().messages_received + endpoint_->statistics().messages_sent;
-  replaying_ = endpoint_->replaying();
-  if (recovery_ && (application_polls || moved)) {
-    recovery_->watch_replay(!moved && seen_.messages == before.messages && seen_.idle_rounds != before.idle_rounds);
+  // A thread that waits wakes now and then, so a look that finds no round may still have found it waiting.
+  if (recovery_) {
+    const bool arrived = moved || seen_.messages != before.messages;
+    const bool computing = mpi::steady_nanoseconds() - seen_.last_idle > kLongestIdleGap;
+    recovery_->watch_replay(!arrived && !computing);
   }
   if (moved) mpi::engine.doorbell->ring();
   mpi::gate.open();

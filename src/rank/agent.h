@@ -88,12 +88,12 @@ class Agent {
 
   bool just_restored_ = false;
   bool backend_loss_reported_ = false;
-  bool replaying_ = false;  // as last seen with the gate held
   std::int64_t pause_between_polls_ = 0;
   struct Seen {
     std::uint32_t rounds = 0;
     std::uint32_t idle_rounds = 0;
     std::uint64_t messages = 0;
+    std::int64_t last_idle = 0;
   } seen_;
 
   std::atomic<std::uint32_t> admitted_ = 0;  // MPI_Init may return

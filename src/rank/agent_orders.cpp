@@ -48,7 +48,6 @@ void Agent::obey(const control::Attach& attach) {
   }
   if (transports_->doorbell()) mpi::engine.doorbell = transports_->doorbell();
   endpoint_->attach({attach.epoch + 1, hosts_, transports_->near(), transports_->backend()});
-  replaying_ = endpoint_->replaying();
   state_ = State::attached;
   daemon_.send(control::Attached{.library = backend_name()});
 }
@@ -82,8 +81,9 @@ void Agent::obey(const control::Quiesce& quiesce) {
   endpoint_->quiesce();
   if (quiesce.recovering || pause_) return;
   try {
+    const std::vector<int> guest_threads = guest::Freeze().threads();
     const std::lock_guard no_message_half_sent(daemon_.sending());
-    pause_.emplace(backend() ? std::vector<snapshot::Range>{{guest::kArenaBegin, guest::kArenaEnd}} : std::vector<snapshot::Range>{});
+    pause_.emplace(std::vector<snapshot::Range>{{guest::kArenaBegin, guest::kArenaEnd}}, guest_threads);
   } catch (const Failure& failure) {
     state_ = State::quiet;
     daemon_.send(control::Quiet{failure.what()});
@@ -144,7 +144,12 @@ void Agent::obey(const control::Outcome& outcome) {
   }
   if (!outcome.committed) return;
   ++checkpoints_;
-  if (recovery_) with_gate([&] { endpoint_->note_committed(); });
+  if (recovery_) {
+    with_gate([&] {
+      endpoint_->note_committed();
+      if (outcome.whole_job) endpoint_->note_anchor();
+    });
+  }
   admit_application();
 }
 

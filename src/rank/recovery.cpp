@@ -30,6 +30,7 @@ void Recovery::attach(const control::Logging& logging, bool restored) {
   std::ranges::copy(logging.events, reinterpret_cast<char*>(events.data()));
   endpoint_.events()->attach(*this, events, logging.misses);
   if (logging.replay) endpoint_.begin_replay();
+  replaying_ = endpoint_.replaying();
   // The logger may be new, or may have missed the last board's last events.
   announce_events();
   if (restored && unrepeatable_) daemon_.send(control::Replay{control::Replay::kUnrepeatable, unrepeatable_});
@@ -65,10 +66,13 @@ void Recovery::note_unrepeatable(std::span<const int> peers, const char* reason)
 }
 
 void Recovery::watch_replay(bool waiting) {
+  if (!replaying_) return;
+  replaying_ = endpoint_.replaying();
+  if (!replaying_) return daemon_.send(control::Replay{control::Replay::kDone});
   const std::int64_t now = mpi::steady_nanoseconds();
   if (!waiting || waiting_since_ == 0) waiting_since_ = now;
-  const bool stalled = endpoint_.replaying() && now - waiting_since_ > kStallNanoseconds;
-  if (stalled == std::exchange(stalled_, stalled) || !endpoint_.replaying()) return;
+  const bool stalled = now - waiting_since_ > kStallNanoseconds;
+  if (stalled == std::exchange(stalled_, stalled)) return;
   daemon_.send(stalled ? control::Replay{control::Replay::kStalled, "it waits for a message that it did not wait for before"}
                        : control::Replay{control::Replay::kMoving});
 }

@@ -24,6 +24,8 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   void note_unrepeatable(std::span<const int> peers, const char* reason);
   // For the agent, every few milliseconds. `waiting`: the application has been waiting, and nothing has arrived.
   void watch_replay(bool waiting);
+  // As the daemon knows it. The agent may ask without the gate.
+  bool replaying() const { return replaying_; }
 
  private:
   void append(const Event& event) override;
@@ -32,7 +34,6 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   bool stable(std::uint64_t stamp) override { return board().stable(stamp); }
 
   void on_log_pressure(int receiver) override { daemon_.send(control::LogPressure{receiver}); }
-  void on_replayed() override { daemon_.send(control::Replay{control::Replay::kDone}); }
   void on_diverged(const std::string& reason) override { daemon_.send(control::Replay{control::Replay::kDiverged, reason}); }
 
   control::EventBoard& board() const { return *reinterpret_cast<control::EventBoard*>(board_memory_.data()); }
@@ -46,6 +47,7 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   bool has_logger_ = false;
   const char* unrepeatable_ = nullptr;
   std::int64_t waiting_since_ = 0;
+  bool replaying_ = false;
   bool stalled_ = false;
 };
 

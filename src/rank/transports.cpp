@@ -34,7 +34,6 @@ Transports::Transports(const control::Attach& attach, Fd pmi, int rank, const Da
 
 void Transports::exclude(std::vector<snapshot::Range>& memory) const {
   if (segment_) memory.push_back(segment_.range());
-  if (backend_) memory.push_back({guest::kArenaBegin, guest::kArenaEnd});
 }
 
 }  // namespace belay::rank

@@ -83,16 +83,17 @@ struct Job::Rank final : EventStore, Supervisor {
     });
   }
   void on_log_pressure(int /*receiver*/) override {}
-  void on_replayed() override { replaying = false; }
   void on_diverged(const std::string& reason) override {
     const Arena::Scope outside(nullptr);
     job.verdict_.fell_back = true;
     if (job.scenario_.repeatable) job.verdict_.violation = fmt::format("rank {} diverged: {}", number, reason);
     for (const Rank& other : job.ranks_) {
       const bool misled = job.near_->carried_message(number, other.number) || job.far_->carried_message(number, other.number);
-      if (replaying && other.restores == 0 && misled) job.verdict_.violation = "a survivor was sent a diverged message";
+      if (reason.starts_with("its messages") && other.restores == 0 && misled) job.verdict_.violation = "a survivor was sent a diverged message";
     }
   }
+
+  bool replaying() const { return !dead && program->endpoint.replaying(); }
 
   Job& job;
   int number;
@@ -100,7 +101,6 @@ struct Job::Rank final : EventStore, Supervisor {
   Program* program = nullptr;
   bool dead = false;
   bool quiesced = false;
-  bool replaying = false;
   std::uint64_t restores = 0;
   std::string image;
   std::string uncommitted_image;
@@ -225,7 +225,6 @@ void Job::restore(Rank& rank) {
     const bool is_match = event.kind == static_cast<std::uint32_t>(Choice::match);
     if (is_match && scenario_.sabotage == Sabotage::forget_matches) event.value = 0;
   }
-  rank.replaying = true;
   in(rank.number, [&](Endpoint& endpoint) {
     endpoint.note_committed();
     events->attach(rank, replay, scenario_.sabotage == Sabotage::forget_misses ? 0 : rank.on_host.misses);
