@@ -11,8 +11,7 @@ std::size_t words_for(std::size_t bytes) { return (bytes + sizeof(std::uint64_t)
 }  // namespace
 
 Limits Loopback::limits() const {
-  // Programs that send to themselves before they receive count on buffering, and other MPIs give them plenty.
-  return {.frame = kLoopbackFrame + 64, .fragment = kLoopbackFrame, .eager = 1 << 20, .must_fetch = false};
+  return {.frame = kLoopbackFrame + 64, .fragment = kLoopbackFrame, .eager = 64 << 10, .must_fetch = false};
 }
 
 std::byte* Loopback::reserve(int /*peer*/, std::size_t bytes) {

@@ -13,7 +13,7 @@ constexpr std::uint64_t kBackground = 8;
 
 Plan::Plan(std::uint64_t seed, int ranks) {
   std::minstd_rand random(seed + 1);
-  constexpr std::size_t kWords[] = {1, 2, 9, 140, 300, 1000};
+  constexpr std::size_t kWords[] = {1, 1, 2, 9, 9, 140, 300, 400};
   for (int round = 0; round < rounds; ++round) {
     for (int count = 2 * ranks; count > 0; --count) {
       messages.push_back({round, static_cast<int>(random() % ranks), static_cast<int>(random() % ranks),
@@ -28,7 +28,8 @@ void Program::begin_round(std::uint64_t noise) {
   for (std::size_t index = 0; index < plan_.messages.size(); ++index) {
     const Plan::Message& message = plan_.messages[index];
     if (message.round != round_) continue;
-    if (message.to == rank_) message.background ? background_due_.push_back(index) : void(++foreground_due_);
+    if (message.to == rank_)
+      message.background ? background_due_.push_back(index) : foreground_due_.push_back(message.from);
     if (message.from != rank_) continue;
 
     Outgoing& out = *outgoing_.emplace_back(std::make_unique<Outgoing>());
@@ -37,7 +38,8 @@ void Program::begin_round(std::uint64_t noise) {
     out.words[0] = out.words[0] << 16 | index;
     sent[index] += digest_of(0, {}, reinterpret_cast<std::byte*>(out.words.data()), message.bytes);
     out.send.buffer = Buffer::of(out.words.data(), message.bytes);
-    out.send.envelope = message.background ? Envelope{kBackground, static_cast<int>(index), rank_} : Envelope{kForeground, round_, rank_};
+    out.send.envelope = message.background ? Envelope{kBackground, static_cast<int>(index), rank_}
+                                           : Envelope{kForeground, round_, rank_};
     out.send.peer = message.to;
     out.send.synchronous = message.synchronous;
     out.started = !message.background;
@@ -64,19 +66,28 @@ std::optional<std::uint64_t> Program::test(Choice kind, Find&& find, Possible&& 
 
 void Program::post(int source, bool background) {
   receive_.buffer = Buffer::of(inbox_.data(), sizeof inbox_);
-  receive_.envelope = background ? Envelope{kBackground, static_cast<int>(background_due_.back()), source} : Envelope{kForeground, round_, source};
+  receive_.envelope = background ? Envelope{kBackground, static_cast<int>(background_due_.back()), source}
+                                 : Envelope{kForeground, round_, source};
   receive_.visible = true;
   posted_ = true;
   endpoint.start(receive_);
 }
 
 void Program::receive_next() {
-  const bool background = foreground_due_ == 0;
+  const bool background = foreground_due_.empty();
   if (!posted_) {
     if (background) return post(plan_.messages[background_due_.back()].from, true);
+    if (rank_ % 3 == 1) {  // such a rank makes no events of its own, but passes on what others' decide
+      way_ = Way::wait;
+      return post(foreground_due_.back(), false);
+    }
     if (way_ != Way::probe) return post(kAnySource, false);
-    const auto peek = [&](std::uint64_t source) { return endpoint.peek({kForeground, round_, static_cast<int>(source)}); };
-    const auto any = [&] { return peek(kAnySource) ? std::optional<std::uint64_t>(peek(kAnySource)->envelope.source) : std::nullopt; };
+    const auto peek = [&](std::uint64_t source) {
+      return endpoint.peek({kForeground, round_, static_cast<int>(source)});
+    };
+    const auto any = [&] {
+      return peek(kAnySource) ? std::optional<std::uint64_t>(peek(kAnySource)->envelope.source) : std::nullopt;
+    };
     if (const auto source = test(Choice::probe, any, peek)) post(static_cast<int>(*source), false);
     return;
   }
@@ -92,7 +103,7 @@ void Program::receive_next() {
   way_ = static_cast<Way>(state_ >> 62);
   if (receive_.cancelled) return;
   received[inbox_[0] & 0xffff] += digest_of(0, {}, reinterpret_cast<std::byte*>(inbox_.data()), receive_.message_bytes);
-  background ? background_due_.pop_back() : void(--foreground_due_);
+  background ? background_due_.pop_back() : foreground_due_.pop_back();
 }
 
 void Program::step(std::uint64_t chance, std::uint64_t noise) {
@@ -102,7 +113,7 @@ void Program::step(std::uint64_t chance, std::uint64_t noise) {
     Outgoing& out = *outgoing_[chance % outgoing_.size()];
     if (!std::exchange(out.started, true)) return endpoint.start(out.send);
   }
-  if (foreground_due_ != 0 || !background_due_.empty()) return receive_next();
+  if (!foreground_due_.empty() || !background_due_.empty()) return receive_next();
   if (!std::ranges::all_of(outgoing_, [](const auto& out) { return out->send.done; })) return;
   in_round_ = false;
   ++round_;

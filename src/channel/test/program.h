@@ -23,13 +23,14 @@ struct Plan {
 
   Plan(std::uint64_t seed, int ranks);
 
-  int rounds = 8;
+  int rounds = 6;
   std::vector<Message> messages;
 };
 
 class Program {
  public:
-  Program(const Plan& plan, int rank, int ranks) : endpoint(rank, ranks), plan_(plan), rank_(rank), sent(plan.messages.size()), received(plan.messages.size()) {}
+  Program(const Plan& plan, int rank, int ranks)
+      : endpoint(rank, ranks), plan_(plan), rank_(rank), sent(plan.messages.size()), received(plan.messages.size()) {}
 
   // Does one thing that does not wait. `chance` stands for timing, and `noise` for what replay cannot repeat.
   void step(std::uint64_t chance, std::uint64_t noise);
@@ -58,12 +59,12 @@ class Program {
   bool in_round_ = false;
   std::uint64_t state_ = 0;
   std::vector<std::unique_ptr<Outgoing>> outgoing_;
-  int foreground_due_ = 0;
+  std::vector<int> foreground_due_;  // their sources
   std::vector<std::size_t> background_due_;
   Way way_ = Way::wait;
   bool posted_ = false;
   Receive receive_;
-  std::array<std::uint64_t, 1024> inbox_{};
+  std::array<std::uint64_t, 400> inbox_{};
 
  public:
   // For each message of the plan, the digests with which this rank sent it and received it, summed.

@@ -77,10 +77,13 @@ struct Job::Rank final : EventStore, Supervisor {
   std::uint64_t stamp() override { return job.clock_; }
   bool stable(std::uint64_t stamp) override {
     if (job.scenario_.sabotage == Sabotage::no_wait_for_logger) return true;
-    return std::ranges::none_of(job.ranks_, [&](const Rank& other) {
-      const bool counts = job.scenario_.sabotage == Sabotage::only_own_events ? &other == this : job.hosts_[other.number] == job.hosts_[number];
+    waits_for_logger = std::ranges::any_of(job.ranks_, [&](const Rank& other) {
+      const bool counts = job.scenario_.sabotage == Sabotage::only_own_events
+                              ? &other == this
+                              : job.hosts_[other.number] == job.hosts_[number];
       return counts && other.unlogged_since && *other.unlogged_since <= stamp;
     });
+    return !waits_for_logger;
   }
   void on_log_pressure(int /*receiver*/) override {}
   void on_diverged(const std::string& reason) override {
@@ -88,8 +91,10 @@ struct Job::Rank final : EventStore, Supervisor {
     job.verdict_.fell_back = true;
     if (job.scenario_.repeatable) job.verdict_.violation = fmt::format("rank {} diverged: {}", number, reason);
     for (const Rank& other : job.ranks_) {
-      const bool misled = job.near_->carried_message(number, other.number) || job.far_->carried_message(number, other.number);
-      if (reason.starts_with("its messages") && other.restores == 0 && misled) job.verdict_.violation = "a survivor was sent a diverged message";
+      const bool misled =
+          job.near_->carried_message(number, other.number) || job.far_->carried_message(number, other.number);
+      if (reason.starts_with("its messages") && other.restores == 0 && misled)
+        job.verdict_.violation = "a survivor was sent a diverged message";
     }
   }
 
@@ -101,6 +106,7 @@ struct Job::Rank final : EventStore, Supervisor {
   Program* program = nullptr;
   bool dead = false;
   bool quiesced = false;
+  bool waits_for_logger = false;
   std::uint64_t restores = 0;
   std::string image;
   std::string uncommitted_image;
@@ -123,11 +129,16 @@ void Job::for_group(int group, Action&& action) {
 }
 
 Job::Job(const Scenario& scenario)
-    : scenario_(scenario), random_(scenario.seed * 7919 + 1), size_(2 + static_cast<int>(scenario.seed % 4)), plan_(scenario.seed, size_) {
+    : scenario_(scenario),
+      random_(scenario.seed * 7919 + 1),
+      size_(2 + static_cast<int>(scenario.seed % 4)),
+      plan_(scenario.seed, size_) {
   const int per_host = 1 + static_cast<int>(random_() % 3);
   for (int rank = 0; rank < size_; ++rank) {
     hosts_.push_back(rank / per_host);
-    groups_.push_back(scenario.grouping == Grouping::rank ? rank : scenario.grouping == Grouping::node ? hosts_[rank] : 0);
+    groups_.push_back(scenario.grouping == Grouping::rank   ? rank
+                      : scenario.grouping == Grouping::node ? hosts_[rank]
+                                                            : 0);
   }
   const std::size_t log_limit = chance(2) ? 20'000 : 1 << 20;
   for (int number = 0; number < size_; ++number) {
@@ -220,7 +231,8 @@ void Job::restore(Rank& rank) {
   ++rank.restores;
   Events* events = rank.program->endpoint.events();
   if (!events) return;
-  std::vector<Event> replay(rank.on_host.events.begin() + static_cast<long>(events->position()), rank.on_host.events.end());
+  std::vector<Event> replay(rank.on_host.events.begin() + static_cast<long>(events->position()),
+                            rank.on_host.events.end());
   for (Event& event : replay) {
     const bool is_match = event.kind == static_cast<std::uint32_t>(Choice::match);
     if (is_match && scenario_.sabotage == Sabotage::forget_matches) event.value = 0;
@@ -233,7 +245,8 @@ void Job::restore(Rank& rank) {
 }
 
 void Job::step_runtime() {
-  const bool all_quiet = std::ranges::all_of(ranks_, [](Rank& rank) { return rank.dead || !rank.quiesced || rank.program->endpoint.quiet(); });
+  const bool all_quiet = std::ranges::all_of(
+      ranks_, [](Rank& rank) { return rank.dead || !rank.quiesced || rank.program->endpoint.quiet(); });
   if (phase_ == Phase::recovering) {
     if (!all_quiet) return;
     for (Rank& rank : ranks_) {
@@ -258,7 +271,9 @@ void Job::step() {
   const bool troubled = phase_ == Phase::recovering || std::ranges::any_of(ranks_, &Rank::replaying);
   if (verdict_.failures < kMostFailures && chance(troubled ? 40 : 120 * size_)) return fail();
   if (chance(12)) return step_runtime();
-  if (chance(10)) return log_events(hosts_[any_rank()]);
+  // Events linger until some message waits for them, which is the worst that a logger may do.
+  if (const int rank = any_rank(); chance(4) && std::exchange(ranks_[rank].waits_for_logger, false))
+    return log_events(hosts_[rank]);
   Rank& rank = ranks_[any_rank()];
   if (rank.dead) return;
   in(rank.number, [&](Endpoint& endpoint) {
@@ -270,8 +285,8 @@ void Job::step() {
 
 bool Job::finished() {
   return phase_ == Phase::running && std::ranges::all_of(ranks_, [&](Rank& rank) {
-    return rank.program->finished() && !rank.program->endpoint.replaying();
-  });
+           return rank.program->finished() && !rank.program->endpoint.replaying();
+         });
 }
 
 // In the ranks' final histories, each message was sent once and received once, with the same bytes.
@@ -279,7 +294,8 @@ void Job::check_messages() {
   for (std::size_t index = 0; index < plan_.messages.size(); ++index) {
     const Plan::Message& message = plan_.messages[index];
     if (ranks_[message.from].program->sent[index] == ranks_[message.to].program->received[index]) continue;
-    verdict_.violation = fmt::format("message {} from rank {} to rank {} was lost, doubled or changed", index, message.from, message.to);
+    verdict_.violation =
+        fmt::format("message {} from rank {} to rank {} was lost, doubled or changed", index, message.from, message.to);
   }
 }
 

@@ -18,10 +18,16 @@ inline constexpr Outcome kFromNobody{MPI_PROC_NULL, MPI_ANY_TAG};
 [[noreturn, gnu::cold]] void bad_tag(int tag);
 [[gnu::cold]] std::string truncation_text(const channel::Receive& receive);
 
+// Other MPIs take MPI_DATATYPE_NULL for an empty message, and programs count on it.
+inline Datatype& type_of_message(MPI_Datatype datatype, MPI_Count count) {
+  return Datatype::committed(count == 0 && datatype == MPI_DATATYPE_NULL ? MPI_BYTE : datatype);
+}
+
 struct Outgoing {
-  [[gnu::always_inline]] Outgoing(const void* base, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm handle)
+  [[gnu::always_inline]] Outgoing(const void* base, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                                  MPI_Comm handle)
       : comm(Comm::from(handle)),
-        type(Datatype::committed(datatype)),
+        type(type_of_message(datatype, count)),
         buffer(checked_buffer(base, count, type)),
         envelope{comm.context(), tag, comm.rank()} {
     if (tag < 0) bad_tag(tag);
@@ -56,9 +62,10 @@ inline channel::Envelope wanted_envelope(int source, int tag, const Comm& comm) 
 }
 
 struct Incoming {
-  [[gnu::always_inline]] Incoming(void* base, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm handle)
+  [[gnu::always_inline]] Incoming(void* base, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+                                  MPI_Comm handle)
       : comm(Comm::from(handle)),
-        type(Datatype::committed(datatype)),
+        type(type_of_message(datatype, count)),
         buffer(checked_buffer(base, count, type)),
         envelope(wanted_envelope(source, tag, comm)) {}
 
@@ -76,7 +83,9 @@ struct Incoming {
 };
 
 // Keeps a datatype for as long as a buffer needs it.
-inline Ref<Datatype> type_needed_by(const channel::Buffer& buffer, Datatype& type) { return buffer.layout ? &type : nullptr; }
+inline Ref<Datatype> type_needed_by(const channel::Buffer& buffer, Datatype& type) {
+  return buffer.layout ? &type : nullptr;
+}
 
 inline Outcome outcome_of(const channel::Receive& receive) {
   if (receive.cancelled) [[unlikely]]

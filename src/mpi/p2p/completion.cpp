@@ -80,16 +80,19 @@ class RequestArray {
   int count_;
 };
 
-// Fills an array of statuses. Their error fields are set only if some request has failed.
+// Fills an array of statuses, with their error fields, as other MPIs do even when nothing has failed.
 class StatusArray {
  public:
   explicit StatusArray(MPI_Status* statuses) : statuses_(statuses) {}
 
   void report(const RequestArray& requests, int index) {
     MPI_Status* status = statuses_ == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses_[filled_];
-    std::unique_ptr<Error> failure = requests.report(index, status);
-    if (failure || first_failure_) [[unlikely]]
-      note(std::move(failure), index, status);
+    const std::unique_ptr<Error> failure = requests.report(index, status);
+    if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = failure ? failure->code : MPI_SUCCESS;
+    if (failure && !first_failure_) [[unlikely]] {
+      first_failure_ = std::make_unique<Error>(MPI_ERR_IN_STATUS, fmt::format("request {}: {}", index, failure->what()),
+                                               failure->subject);
+    }
     ++filled_;
   }
   int filled() const { return filled_; }
@@ -98,13 +101,6 @@ class StatusArray {
   }
 
  private:
-  void note(std::unique_ptr<Error> failure, int index, MPI_Status* status) {
-    if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = failure ? failure->code : MPI_SUCCESS;
-    if (first_failure_) return;
-    for (int earlier = 0; status != MPI_STATUS_IGNORE && earlier < filled_; ++earlier) statuses_[earlier].MPI_ERROR = MPI_SUCCESS;
-    first_failure_ = std::make_unique<Error>(MPI_ERR_IN_STATUS, fmt::format("request {}: {}", index, failure->what()), failure->subject);
-  }
-
   MPI_Status* statuses_;
   int filled_ = 0;
   std::unique_ptr<Error> first_failure_;
@@ -116,7 +112,8 @@ void report_or_throw(const RequestArray& requests, int index, MPI_Status* status
 
 // In each form, `flag` is set before an error is thrown.
 void complete_one(const RequestArray& request, Patience patience, int& flag, MPI_Status* status) {
-  flag = request.state(0) == Request::State::inactive || test_or_wait(patience, [&] { return request.state(0) != Request::State::active; });
+  flag = request.state(0) == Request::State::inactive ||
+         test_or_wait(patience, [&] { return request.state(0) != Request::State::active; });
   if (flag) report_or_throw(request, 0, status);
 }
 
@@ -133,8 +130,9 @@ void complete_all(const RequestArray& requests, Patience patience, int& flag, MP
 }
 
 std::optional<std::uint64_t> choose_complete(const RequestArray& requests, Patience patience) {
-  return choose(channel::Choice::test, patience, [&] { return requests.first_complete(0); },
-                [&](std::uint64_t index) { return requests.complete(index); });
+  return choose(
+      channel::Choice::test, patience, [&] { return requests.first_complete(0); },
+      [&](std::uint64_t index) { return requests.complete(index); });
 }
 
 void complete_any(const RequestArray& requests, Patience patience, int& index, int& flag, MPI_Status* status) {
@@ -156,8 +154,9 @@ void complete_some(const RequestArray& requests, Patience patience, int& count, 
   for (auto chosen = choose_complete(requests, patience); chosen;) {
     const int index = indices[results.filled()] = static_cast<int>(*chosen);
     results.report(requests, index);
-    chosen = choose(channel::Choice::test, Patience::look, [&] { return requests.first_complete(index + 1); },
-                    [&](std::uint64_t next) { return requests.complete(next); });
+    chosen = choose(
+        channel::Choice::test, Patience::look, [&] { return requests.first_complete(index + 1); },
+        [&](std::uint64_t next) { return requests.complete(next); });
   }
   count = results.filled();
   results.throw_if_failed();
@@ -166,7 +165,10 @@ void complete_some(const RequestArray& requests, Patience patience, int& count, 
 Request& startable(MPI_Request handle) {
   Request& request = Request::from(handle);
   if (!request.persistent() || request.state() != Request::State::inactive) {
-    throw Error(MPI_ERR_REQUEST, request.persistent() ? "the request is active; wait for it before starting it again" : "the request is not persistent", request.subject());
+    throw Error(MPI_ERR_REQUEST,
+                request.persistent() ? "the request is active; wait for it before starting it again"
+                                     : "the request is not persistent",
+                request.subject());
   }
   return request;
 }
@@ -235,7 +237,8 @@ void api::Startall(int count, MPI_Request requests[]) {
 void api::Cancel(MPI_Request* request) {
   const Ref<Request> cancelled = Request::from(required(request, "request"));
   if (cancelled->state() == Request::State::inactive) {
-    throw Error(MPI_ERR_REQUEST, "the request has not been started, so there is nothing to cancel", cancelled->subject());
+    throw Error(MPI_ERR_REQUEST, "the request has not been started, so there is nothing to cancel",
+                cancelled->subject());
   }
   cancelled->cancel();
 }

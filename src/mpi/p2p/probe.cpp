@@ -20,8 +20,11 @@ channel::Inbound* look_for(channel::Envelope wanted, Patience patience) {
     found = engine.endpoint->peek({wanted.context, wanted.tag, static_cast<int>(source)});
     return found != nullptr;
   };
-  if (wanted.source != MPI_ANY_SOURCE) return test_or_wait(patience, [&] { return from(wanted.source); }) ? found : nullptr;
-  const auto any = [&] { return from(MPI_ANY_SOURCE) ? std::optional<std::uint64_t>(found->envelope.source) : std::nullopt; };
+  if (wanted.source != MPI_ANY_SOURCE)
+    return test_or_wait(patience, [&] { return from(wanted.source); }) ? found : nullptr;
+  const auto any = [&] {
+    return from(MPI_ANY_SOURCE) ? std::optional<std::uint64_t>(found->envelope.source) : std::nullopt;
+  };
   return choose(channel::Choice::probe, patience, any, from) ? found : nullptr;
 }
 
@@ -46,7 +49,7 @@ bool probe(int source, int tag, MPI_Comm handle, Patience patience, MPI_Message*
 Ref<ReceiveRequest> receive_claimed(void* buf, MPI_Count count, MPI_Datatype datatype, MPI_Message* message) {
   MPI_Message& handle = required(message, "message");
   ClaimedMessage* claimed = handle == MPI_MESSAGE_NO_PROC ? nullptr : &ClaimedMessage::from(handle);
-  Datatype& type = Datatype::committed(datatype);
+  Datatype& type = type_of_message(datatype, count);
   auto request = make<ReceiveRequest>(claimed ? claimed->subject : 0, checked_buffer(buf, count, type), type,
                                       claimed ? &claimed->inbound : nullptr);
   if (claimed) claimed->withdraw();
