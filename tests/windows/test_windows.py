@@ -1,0 +1,41 @@
+"""Checkpoints and restarts in the middle of one-sided communication."""
+
+import pytest
+
+from harness import TRANSPORTS, belay, program, wait_until
+
+FLAVORS = ["create", "allocate", "shared"]
+
+
+def start(job, mode, flavor):
+    job.run("-n", 3, program("epochs"), mode, flavor)
+    wait_until(lambda: "ready" in job.stdout, "the program to be ready")
+
+
+def finish(job):
+    (job.workspace / "go").touch()
+    assert job.wait().endswith("right\n")
+
+
+@pytest.mark.parametrize("flavor", FLAVORS)
+def test_restart_in_an_open_lock_epoch(job, flavor):
+    start(job, "hold", flavor)
+    job.checkpoint()
+    job.kill()
+    job.restart()
+    finish(job)
+
+
+@pytest.mark.parametrize("flavor", FLAVORS)
+def test_restarts_at_any_instant_over_every_transport(job, flavor):
+    start(job, "churn", flavor)
+    for transport in reversed(TRANSPORTS):
+        job.checkpoint()
+        job.checkpoint()
+        job.kill()
+        job.restart("--mpi", transport)
+    finish(job)
+
+
+def test_more_ranks_than_a_fence_addresses_directly():
+    assert "cases passed" in belay("run", "-n", 10, program("mpi_rma"), "--gtest_filter=*Fence*:*Flood*").stdout
