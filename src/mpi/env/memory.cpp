@@ -38,4 +38,12 @@ void api::Alloc_mem(MPI_Aint size, MPI_Info info, void* baseptr) {
 
 void api::Free_mem(void* base) { free_for_program(base); }
 
+MPI_Aint api::Aint_add(MPI_Aint base, MPI_Aint disp) {
+  return static_cast<MPI_Aint>(static_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(disp));
+}
+
+MPI_Aint api::Aint_diff(MPI_Aint addr1, MPI_Aint addr2) {
+  return static_cast<MPI_Aint>(static_cast<std::uintptr_t>(addr1) - static_cast<std::uintptr_t>(addr2));
+}
+
 }  // namespace belay::mpi

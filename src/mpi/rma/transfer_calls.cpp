@@ -86,19 +86,18 @@ void fit_room(const channel::Buffer& data, channel::Buffer& room, int rank) {
   issue(target, {Action::get, target.rank, target.buffer, {}, result.buffer}, request);
 }
 
-const Op& accumulate_op(MPI_Op handle, const Datatype& origin, const Datatype& target) {
+const Op& accumulate_op(MPI_Op handle, const LocalItems& origin, const Datatype& target) {
   const Op& op = Op::from(handle);
   op.check_for_accumulate(target);
   const auto scalar_of = [](const Datatype& type) { return type.element() ? type.element()->scalar() : Scalar::none; };
-  if (handle != MPI_REPLACE && handle != MPI_NO_OP && origin.size() != 0 && target.size() != 0 &&
-      scalar_of(origin) != scalar_of(target))
+  if (handle != MPI_REPLACE && origin.buffer.bytes != 0 && scalar_of(origin.type) != scalar_of(target))
     error(MPI_ERR_TYPE, "the origin's and the target's datatypes are made of different predefined types");
   return op;
 }
 
 void issue_accumulate(const LocalItems& origin, RemoteItems&& target, MPI_Op handle, MPI_Request* request) {
   if (handle == MPI_NO_OP) error(MPI_ERR_OP, "MPI_NO_OP is only for calls that fetch");
-  const Op& op = accumulate_op(handle, origin.type, target.type);
+  const Op& op = accumulate_op(handle, origin, target.type);
   fit_room(origin.buffer, target.buffer, target.rank);
   issue(target, {Action::accumulate, target.rank, target.buffer, origin.buffer, {}, &op, target.type.element()},
         request);
@@ -110,7 +109,7 @@ void issue_fetch(const void* origin_addr, MPI_Count origin_count, MPI_Datatype o
   const bool writes = handle != MPI_NO_OP;
   const LocalItems origin =
       writes ? LocalItems(origin_addr, origin_count, origin_datatype) : LocalItems(nullptr, 0, MPI_BYTE);
-  const Op& op = accumulate_op(handle, origin.type, target.type);
+  const Op& op = accumulate_op(handle, origin, target.type);
   if (writes) fit_room(origin.buffer, target.buffer, target.rank);
   fit_room(target.buffer, result.buffer, target.rank);
   issue(target,
@@ -193,7 +192,8 @@ void api::Compare_and_swap(const void* origin_addr, const void* compare_addr, vo
   const LocalItems origin(origin_addr, 1, datatype);
   const LocalItems compare(compare_addr, 1, datatype);
   const LocalItems result(result_addr, 1, datatype);
-  if (origin.type.scalar() > Scalar::real128) error(MPI_ERR_TYPE, "only integers, logicals and bytes can be compared");
+  if (origin.type.scalar() > Scalar::logical128)
+    error(MPI_ERR_TYPE, "only integers, logicals and bytes can be compared");
   const RemoteItems target(win, target_rank, target_disp, 1, datatype);
   issue(target,
         {Action::compare_and_swap, target_rank, target.buffer, origin.buffer, result.buffer, nullptr, nullptr,

@@ -52,7 +52,9 @@ void Window::close() {
 
 std::span<std::byte> Window::memory_of(int rank) const {
   std::byte* memory = access_->memory_of(rank);
-  return {memory, memory ? static_cast<std::size_t>(segment(rank).size) : 0};
+  // Where segments are packed, even an empty one tells where the next begins.
+  if (!memory || (segment(rank).size == 0 && segment(rank).alignment > 1)) return {};
+  return {memory, static_cast<std::size_t>(segment(rank).size)};
 }
 
 const AttributeValue* Window::find_attribute(int keyval) {
@@ -150,6 +152,7 @@ void Window::lock(int target, LockType type) {
   if (grants_[target] != Grant::none) error(MPI_ERR_RMA_SYNC, "rank {} is locked already", target);
   grants_[target] = static_cast<Grant>(type);
   ++locks_;
+  fence_open_ = false;
   access_->lock(target, type);
 }
 
@@ -164,6 +167,7 @@ void Window::unlock(int target) {
 void Window::lock_all(LockType type) {
   require_no_access();
   all_locked_ = type;
+  fence_open_ = false;
   access_->lock_all(type);
 }
 

@@ -64,6 +64,7 @@ void api::Cart_create(MPI_Comm comm_old, int ndims, const int dims[], const int 
                       MPI_Comm* comm_cart) {
   Comm& parent = intracommunicator(comm_old);
   MPI_Comm& result = required(comm_cart, "comm_cart");
+  result = MPI_COMM_NULL;
   const int points = grid_points(parent, ndims, dims);
   if (ndims > 0 && !periods) null_argument("periods");
   const Ref<Comm> comm = leading_ranks(parent, points);

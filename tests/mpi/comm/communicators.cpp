@@ -213,7 +213,10 @@ TEST(Topology, GridsShiftWrapAndDivide) {
   const Ranks dims = dims_for(suite::size(), {0, 0});
   const int periods[] = {0, 1}, row_only[] = {0, 1};
   const int row = suite::rank() / dims[1], column = suite::rank() % dims[1];
-  MPI_Comm grid = MPI_COMM_NULL, line = MPI_COMM_NULL;
+  MPI_Comm grid = MPI_COMM_SELF, line = MPI_COMM_NULL;
+  const int too_many = suite::size() + 1;
+  EXPECT_EQ(MPI_Cart_create(MPI_COMM_WORLD, 1, &too_many, periods, 0, &grid), MPI_ERR_ARG);
+  EXPECT_EQ(grid, MPI_COMM_NULL);
   OK(MPI_Cart_create(MPI_COMM_WORLD, 2, dims.data(), periods, 1, &grid));
   int source = 0, destination = 0, found = 0;
   OK(MPI_Cart_shift(grid, 0, 1, &source, &destination));

@@ -43,7 +43,7 @@ class Window : public testing::TestWithParam<int> {
   }
   void TearDown() override { OK(MPI_Win_free(&win)); }
 
-  MPI_Aint at(int target, int slot) const { return bases[target] + slot * sizeof(long); }
+  MPI_Aint at(int target, int slot) const { return MPI_Aint_add(bases[target], slot * sizeof(long)); }
   Longs own(int first, int length) const { return {slots + first, slots + first + length}; }
   int put(const Longs& values, int target, int slot) const {
     return MPI_Put(values.data(), values.size(), MPI_LONG, target, at(target, slot), values.size(), MPI_LONG, win);
@@ -260,6 +260,7 @@ TEST_P(Window, WrongEpochsAndArgumentsAreRefused) {
   EXPECT_EQ(MPI_Win_lock(0, right, 0, win), MPI_ERR_LOCKTYPE);
   EXPECT_EQ(MPI_Win_lock(MPI_LOCK_SHARED, size, 0, win), MPI_ERR_RANK);
   EXPECT_EQ(MPI_Win_lock_all(MPI_MODE_NOPUT, win), MPI_ERR_ASSERT);
+  OK(MPI_Win_fence(0, win));
   OK(MPI_Win_lock(MPI_LOCK_SHARED, right, 0, win));
   EXPECT_EQ(MPI_Win_lock(MPI_LOCK_SHARED, right, 0, win), MPI_ERR_RMA_SYNC);
   EXPECT_EQ(MPI_Win_fence(0, win), MPI_ERR_RMA_SYNC);
@@ -272,8 +273,12 @@ TEST_P(Window, WrongEpochsAndArgumentsAreRefused) {
     EXPECT_EQ(put(two, right, -1), MPI_ERR_DISP);
     EXPECT_EQ(MPI_Win_attach(win, slots, 8), MPI_ERR_RMA_FLAVOR);
   }
+  EXPECT_EQ(MPI_Compare_and_swap(slots, slots, slots, MPI_DOUBLE, right, at(right, 0), win), MPI_ERR_TYPE);
+  OK(MPI_Accumulate(nullptr, 0, MPI_DOUBLE, right, at(right, 0), 0, MPI_LONG, MPI_SUM, win));
   OK(MPI_Put(two.data(), 2, MPI_LONG, MPI_PROC_NULL, 0, 2, MPI_LONG, win));
   OK(MPI_Win_unlock(right, win));
+  // The lock ended the fence's epoch.
+  EXPECT_EQ(put(two, right, 0), MPI_ERR_RMA_SYNC);
 }
 
 TEST(SharedWindow, IsOneRunOfMemoryInRankOrder) {
