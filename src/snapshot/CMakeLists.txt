@@ -15,6 +15,8 @@ belay_unit_tests(snapshot FOLDERS heap/test ../store/image/test USES belay_heap 
 belay_program(belay-restore FOLDERS restorer DESTINATION libexec/belay USES belay_proc)
 target_link_options(belay-restore PRIVATE -static -no-pie -Wl,-Ttext-segment=0x100000)
 
+belay_program(belay-criu FOLDERS criu DESTINATION libexec/belay USES belay_proc)
+
 file(GLOB rollback CONFIGURE_DEPENDS rollback/CMakeLists.txt)
 if(rollback)
   add_subdirectory(rollback)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "snapshot/descriptors/descriptors.h"
+#include "snapshot/external.h"
 #include "snapshot/handoff.h"
 #include "snapshot/interpose/clocks.h"
 #include "snapshot/interpose/ids.h"
@@ -105,6 +106,7 @@ void set_up() {
 }
 
 Saved save(Pause& pause, const SaveOptions& options) {
+  if (!options.checkpointer.empty()) return save_externally(options);
   const auto record = std::make_unique<Record>(options);
   current_record = record.get();
   auto writer = std::make_unique<Writer::State>();

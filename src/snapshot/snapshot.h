@@ -58,6 +58,7 @@ struct SaveOptions {
   std::vector<Range> excluded_memory;     // whole pages; they come back as PROT_NONE reservations
   std::vector<int> excluded_descriptors;  // they come back closed: release() their Fd, or a reused number gets closed
   std::vector<std::string> also_sync;     // made durable with the image, as are the files open for writing
+  std::string checkpointer;               // a program that saves the process instead; see external.h
   bool cut_files = true;                  // whether a restore cuts files open for writing back to their length
 };
 

@@ -74,7 +74,6 @@ void note_this_thread(Thread& thread) {
   std::uint64_t pending = 0;
   arch::syscall(SYS_rt_sigpending, &pending, sizeof pending);
   thread.has_pending_signals = pending != 0;
-  thread.cpu_time = thread_cpu_time();
 }
 
 // False if the agent has given up on this thread, whose record is then the thread's to free.
@@ -138,6 +137,8 @@ void on_park_signal(int signal, siginfo_t* info, void* context) {
   thread.uses_matrix_registers = frame.uses_matrix_registers();
   const Thread::BlockedCall blocked = thread.blocked_call;
   const bool is_main = thread.is_main;
+  const std::int64_t cpu_time = thread_cpu_time();
+  const unsigned life = restore_count;
   const unsigned pause = parking.released.count();
   if (is_main) parking.main_pause = pause + 1;
   const auto park = [&] {
@@ -148,6 +149,7 @@ void on_park_signal(int signal, siginfo_t* info, void* context) {
   while (arch::call_with_context(thread.context, park)) {
     frame.convert_vectors(parking.saved_layout, parking.layout, vectors);
   }
+  if (restore_count != life) continue_thread_cpu_time(cpu_time);
   hide_interruption(frame, blocked, is_main, pause);
   if (is_main) parking.main_pause = 0;
 }
@@ -250,7 +252,6 @@ void release_threads() {
     sequences->cpu_id = RSEQ_CPU_ID_REGISTRATION_FAILED;
   }
   renew_thread_id();
-  continue_thread_cpu_time(thread.cpu_time);
   arch::belay_resume_context(&thread.context);
 }
 

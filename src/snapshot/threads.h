@@ -35,7 +35,6 @@ struct Thread {
   std::uintptr_t robust_list = 0;
   std::size_t robust_list_bytes = 0;
   pid_t* cleared_at_exit = nullptr;
-  std::int64_t cpu_time = 0;
   char name[16] = {};
 };
 

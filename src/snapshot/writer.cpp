@@ -206,6 +206,17 @@ char* scratch_pages(heap::Scratch& scratch, std::size_t bytes) {
   return static_cast<char*>(pages);
 }
 
+// Returns the writer's end of the pipe.
+Fd open_mailbox(Writer::State& state) {
+  const long page =
+      system_call(SYS_mmap, 0, sizeof(Mailbox), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  int ends[2];
+  if (page > 0) state.mailbox = reinterpret_cast<Mailbox*>(page);
+  if (page < 0 || system_call(SYS_pipe2, ends, O_CLOEXEC) < 0) fail_errno("cannot start the image's writer");
+  state.pipe = set_aside(Fd(ends[0]));
+  return Fd(ends[1]);
+}
+
 void launch_writer(Writer::State& state, const WriterJob& job) {
   std::uint64_t private_bytes = 0;
   for (const auto& [mapping, kind] : job.areas) {
@@ -216,18 +227,12 @@ void launch_writer(Writer::State& state, const WriterJob& job) {
   const std::uint64_t worst_case = (private_bytes + private_bytes / 8) * job.options.ranks_on_host;
   const bool must_stay = job.options.in_place || (worst_case > kTrivialBytes && !memory_allows(worst_case));
 
-  const long page =
-      system_call(SYS_mmap, 0, sizeof(Mailbox), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  int ends[2];
-  if (page > 0) state.mailbox = reinterpret_cast<Mailbox*>(page);
-  if (page < 0 || system_call(SYS_pipe2, ends, O_CLOEXEC) < 0) fail_errno("cannot start the image's writer");
-  const Fd writing_end(ends[1]);
-  state.pipe = set_aside(Fd(ends[0]));
+  const Fd writing_end = open_mailbox(state);
   const auto stack =
       reinterpret_cast<std::uintptr_t>(scratch_pages(state.scratch, kWriterStackBytes)) + kWriterStackBytes;
   Launch& launch = *new Launch{job,
                                *state.mailbox,
-                               ends[1],
+                               writing_end.get(),
                                real_pid(),
                                !must_stay && !experience.in_place_is_cheaper,
                                must_stay || !experience.in_place_is_cheaper,
@@ -300,6 +305,14 @@ void start_writer(Writer::State& state, const WriterJob& job) {
     while (arch::syscall(SYS_read, state.pipe.get(), &go_on, 1) == -EINTR) {
     }
   });
+}
+
+Writer finished_writer(std::uint64_t bytes) {
+  auto state = std::make_unique<Writer::State>();
+  open_mailbox(*state);
+  state->mailbox->bytes = bytes;
+  state->mailbox->done = true;
+  return Writer(std::move(state));
 }
 
 void forget_writer(Writer::State& state) {

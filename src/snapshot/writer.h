@@ -44,6 +44,9 @@ struct WriterJob {
 // Returns when the threads may go on. Allocates nothing on the heap that is being saved, unless it throws.
 void start_writer(Writer::State& state, const WriterJob& job);
 
+// For an image that is whole already.
+Writer finished_writer(std::uint64_t bytes);
+
 // In a restored process, which has none of what `state` owns, and may be on a host with another disk.
 void forget_writer(Writer::State& state);
 

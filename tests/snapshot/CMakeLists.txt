@@ -4,7 +4,7 @@ target_link_libraries(snapshot_driver PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,bela
 target_link_options(snapshot_driver PRIVATE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,libstdc++.a:libgcc_eh.a
                     -Wl,-z,now,--gc-sections "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/driver.map")
 set_target_properties(snapshot_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_TEST_BIN}")
-add_dependencies(tests snapshot_driver)
+add_dependencies(tests snapshot_driver belay-restore belay-criu)
 
 file(GLOB cases CONFIGURE_DEPENDS cases/*.c)
 belay_test_program(snapshot_cases SOURCES ${cases} USES m)

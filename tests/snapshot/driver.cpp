@@ -1,7 +1,7 @@
 // A preloaded library that saves any program, without MPI or the runtime. Requests and answers are the targets of the
 // links SNAPSHOT_FOLDER/request and SNAPSHOT_FOLDER/answer, which take no descriptor away from the program:
 //
-//   save NAME BASE|- clone|in-place|stop     "saved BYTES" or "refused WHY"; `stop` does not let the threads go on
+//   save NAME BASE|- clone|in-place|stop|criu "saved BYTES" or "refused WHY"; `stop` does not let the threads go on
 //   pause COUNT                              "paused", after parking and releasing the threads that often
 //
 // A restored process answers "restored HANDOFF".
@@ -28,6 +28,7 @@ std::string obey_save(const std::string& folder, Scanner request) {
   if (const std::string_view base = request.word(); base != "-") options.base = fmt::format("{}/{}", folder, base);
   const std::string_view mode = request.word();
   options.in_place = mode == "in-place";
+  if (mode == "criu") options.checkpointer = folder + "/belay-criu";
   auto pause = std::make_unique<Pause>(std::vector<Range>{}, std::vector<int>{}, std::chrono::seconds(60));
   Saved saved = save(*pause, options);
   if (const auto* restored = std::get_if<Restored>(&saved)) return "restored " + restored->handoff;

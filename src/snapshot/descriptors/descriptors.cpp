@@ -20,14 +20,6 @@ struct StreamIdentity {
 };
 constinit std::array<StreamIdentity, 3> standard_streams{};
 
-[[gnu::constructor]] void note_standard_streams() {
-  for (int fd = 0; fd < 3; ++fd) {
-    struct stat status {};
-    const bool is_stream = arch::syscall(SYS_fstat, fd, &status) == 0 && !S_ISREG(status.st_mode);
-    standard_streams[fd] = is_stream ? StreamIdentity{status.st_dev, status.st_ino} : StreamIdentity{};
-  }
-}
-
 int standard_stream_of(const OpenFile& file) {
   const auto is = [&](int fd) {
     return standard_streams[fd].device == file.status.st_dev && standard_streams[fd].inode == file.status.st_ino;
@@ -75,6 +67,16 @@ std::unique_ptr<Resource> save_resource(const OpenFile& file, std::span<const Op
 }
 
 }  // namespace
+
+[[gnu::constructor]] void note_standard_streams() {
+  for (int fd = 0; fd < 3; ++fd) {
+    struct stat status {};
+    const bool is_stream = arch::syscall(SYS_fstat, fd, &status) == 0 && !S_ISREG(status.st_mode);
+    standard_streams[fd] = is_stream ? StreamIdentity{status.st_dev, status.st_ino} : StreamIdentity{};
+  }
+}
+
+ino_t standard_stream_inode(int fd) { return standard_streams[fd].inode; }
 
 Fd set_aside(Fd fd) {
   // Below select()'s limit, and low enough to keep the kernel's table small.

@@ -7,6 +7,10 @@
 
 namespace belay::snapshot {
 
+// Takes descriptors 0 to 2 for those that the launcher gave this process.
+void note_standard_streams();
+ino_t standard_stream_inode(int fd);
+
 class SavedDescriptors {
  public:
   // During a Pause. Throws a Failure that names the first descriptor which cannot be saved.

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 #include <sys/rseq.h>
+#include <unistd.h>
 
 #include <arch/context.h>
 #include <arch/cpu.h>
@@ -135,6 +136,16 @@ std::uintptr_t copy_thread_data() {
   give_up(failure);
 }
 
+// The package's program lies beside this one.
+[[noreturn]] void hand_to_package(const Restore& restore) {
+  const std::string own = read_link("/proc/self/exe");
+  const std::string program = fmt::format("{}/belay-{}", own.substr(0, own.rfind('/')), restore.index.foreign.package);
+  const std::string report = std::to_string(report_fd < 0 ? 2 : report_fd);
+  execl(program.c_str(), program.c_str(), "restore", restore.source.image.c_str(), restore.handoff.text, report.c_str(),
+        nullptr);
+  fail_errno("cannot run {}", program);
+}
+
 [[noreturn]] void run(std::span<char*> words) {
   const std::uint64_t all = ~std::uint64_t{0};
   arch::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, nullptr, sizeof all);
@@ -145,6 +156,7 @@ std::uintptr_t copy_thread_data() {
   image::check_cpu(first->index.cpu_features);
   close_other_descriptors();
   fault_point("restore.begin");
+  if (!first->index.foreign.package.empty()) hand_to_package(*first);
 
   move_arena(find_free_address(first->index, first->own));
   Restore* restore = read_request(words);

@@ -77,7 +77,13 @@ bool regions_are_sound(const Index& index) {
     if (region.kind == Region::Kind::kFile && region.file >= index.files.size()) return false;
     floor = region.end;
   }
-  return std::ranges::none_of(index.files, [](auto& file) { return file.object.name.find('/') != std::string::npos; });
+  return true;
+}
+
+bool names_are_sound(const Index& index) {
+  const auto is_plain = [](const std::string& name) { return name.find('/') == std::string::npos; };
+  return is_plain(index.foreign.package) && std::ranges::all_of(index.foreign.files, is_plain, &Object::name) &&
+         std::ranges::all_of(index.files, is_plain, [](const MappedFile& file) { return file.object.name; });
 }
 
 bool pack_is_sound(const Pack& pack) {
@@ -145,8 +151,8 @@ Index decode_index(std::string_view bytes, const std::string& path) {
   }
   Index index;
   in.get(index);
-  in.require(in.bytes.empty() && regions_are_sound(index) && std::ranges::all_of(index.packs, pack_is_sound) &&
-             runs_are_sound(index));
+  in.require(in.bytes.empty() && regions_are_sound(index) && names_are_sound(index) &&
+             std::ranges::all_of(index.packs, pack_is_sound) && runs_are_sound(index));
   return index;
 }
 

@@ -96,6 +96,14 @@ struct Run {
   BELAY_FIELDS(address, block, pack, slot, pages)
 };
 
+// What another checkpoint package has written in place of regions and packs.
+struct Foreign {
+  std::string package;             // empty in Belay's own images; the program belay-PACKAGE restores it
+  std::vector<std::string> notes;  // that program's own
+  std::vector<Object> files;       // in the image's folder
+  BELAY_FIELDS(package, notes, files)
+};
+
 struct Index {
   std::uint64_t checkpoint = 0;
   std::string machine;
@@ -107,8 +115,10 @@ struct Index {
   std::vector<Run> runs;  // by address
   std::uint64_t hashes_bytes = 0;
   std::uint64_t hashes_checksum = 0;
+  Foreign foreign;
   std::uint64_t pages() const;
-  BELAY_FIELDS(checkpoint, machine, cpu_features, entry, files, regions, packs, runs, hashes_bytes, hashes_checksum)
+  BELAY_FIELDS(checkpoint, machine, cpu_features, entry, files, regions, packs, runs, hashes_bytes, hashes_checksum,
+               foreign)
 };
 
 std::string index_path(const std::string& image);

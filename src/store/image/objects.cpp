@@ -23,21 +23,6 @@ struct Trailer {
 
 std::uint64_t padded(std::uint64_t bytes) { return (bytes + kPageBytes - 1) / kPageBytes * kPageBytes; }
 
-// The checksum of the first `bytes` of a file, padded with zeros, which are also written to `copy` if there is one.
-std::uint64_t checksum_file(const File& file, std::uint64_t bytes, const File* copy = nullptr) {
-  char buffer[16 * kPageBytes];
-  XXH3_state_t state{};
-  XXH3_64bits_reset(&state);
-  for (std::uint64_t offset = 0; offset < bytes; offset += sizeof buffer) {
-    const std::size_t wanted = std::min<std::uint64_t>(sizeof buffer, bytes - offset);
-    std::fill(buffer + file.read_at(offset, buffer, wanted), buffer + padded(wanted), 0);
-    XXH3_64bits_update(&state, buffer, padded(wanted));
-    if (copy) copy->write_at(offset, {buffer, padded(wanted)});
-  }
-  XXH3_64bits_update(&state, &bytes, sizeof bytes);
-  return XXH3_64bits_digest(&state);
-}
-
 std::optional<Trailer> read_trailer(const File& file) {
   Trailer trailer{};
   const std::uint64_t size = file.stamp().size;
@@ -133,6 +118,20 @@ bool is_unchanged(const File& original, const MappedFile& file) {
 }
 
 }  // namespace
+
+std::uint64_t checksum_file(const File& file, std::uint64_t bytes, const File* copy) {
+  char buffer[16 * kPageBytes];
+  XXH3_state_t state{};
+  XXH3_64bits_reset(&state);
+  for (std::uint64_t offset = 0; offset < bytes; offset += sizeof buffer) {
+    const std::size_t wanted = std::min<std::uint64_t>(sizeof buffer, bytes - offset);
+    std::fill(buffer + file.read_at(offset, buffer, wanted), buffer + padded(wanted), 0);
+    XXH3_64bits_update(&state, buffer, padded(wanted));
+    if (copy) copy->write_at(offset, {buffer, padded(wanted)});
+  }
+  XXH3_64bits_update(&state, &bytes, sizeof bytes);
+  return XXH3_64bits_digest(&state);
+}
 
 void keep_objects(const std::string& objects, std::span<MappedFile> files) {
   ObjectKeeper keeper(objects);

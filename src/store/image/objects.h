@@ -13,6 +13,9 @@
 
 namespace belay::store::image {
 
+// Of the first `bytes` of a file, padded with zeros to whole pages. They are also written to `copy` if there is one.
+std::uint64_t checksum_file(const File& file, std::uint64_t bytes, const File* copy = nullptr);
+
 // Copies, durably, the first `object.bytes` of each file for which that is not zero, and fills in the rest of `object`.
 void keep_objects(const std::string& objects, std::span<MappedFile> files);
 
