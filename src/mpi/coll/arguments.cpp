@@ -25,12 +25,6 @@ Buffer displaced_buffer(const void* base, MPI_Aint offset, MPI_Count count, cons
 
 }  // namespace
 
-Blocks Items::blocks(Call& call, int /*peers*/) const {
-  const Datatype& datatype = call.use(type);
-  checked_buffer(base, count, datatype);
-  return {base, element_of(datatype), algorithm::Partition::equal(count)};
-}
-
 Blocks VaryingItems::blocks(Call& call, int peers) const {
   const Datatype& datatype = call.use(type);
   return listed_blocks(call, peers, counts, displacements, [&](int peer) {
@@ -47,9 +41,7 @@ Blocks TypedItems::blocks(Call& call, int peers) const {
   });
 }
 
-Role role_in(const Comm& comm, int root) {
-  if (root >= 0 && root < comm.peer_count()) [[likely]]
-    return !comm.inter() && root == comm.rank() ? Role::root : Role::member;
+Role role_without_peer(const Comm& comm, int root) {
   if (!comm.inter()) error(MPI_ERR_ROOT, "the root is {}, but the ranks are 0 to {}", root, comm.size() - 1);
   if (root == MPI_ROOT) return Role::root;
   if (root == MPI_PROC_NULL) return Role::bystander;

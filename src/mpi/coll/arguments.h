@@ -18,7 +18,11 @@ struct Items {
   MPI_Datatype type;
 
   Buffer buffer(Call& call) const { return checked_buffer(base, count, call.use(type)); }
-  Blocks blocks(Call& call, int peers) const;
+  Blocks blocks(Call& call, int /*peers*/) const {
+    const Datatype& datatype = call.use(type);
+    checked_buffer(base, count, datatype);
+    return {base, element_of(datatype), algorithm::Partition::equal(count)};
+  }
 };
 
 // The v forms: displacements count extents.
@@ -54,6 +58,11 @@ inline bool in_place(const Call& call, const void* base) {
 
 // This rank's part in a rooted call. Only an intercommunicator has bystanders: the rest of the root's group.
 enum class Role { root, member, bystander };
-Role role_in(const Comm& comm, int root);
+Role role_without_peer(const Comm& comm, int root);
+inline Role role_in(const Comm& comm, int root) {
+  if (root < 0 || root >= comm.peer_count()) [[unlikely]]
+    return role_without_peer(comm, root);
+  return !comm.inter() && root == comm.rank() ? Role::root : Role::member;
+}
 
 }  // namespace belay::mpi::coll

@@ -24,7 +24,16 @@ using algorithm::Blocks;
 using algorithm::Buffer;
 using algorithm::Side;
 
-algorithm::Element element_of(const Datatype& type);
+struct CachedShape final : Extension {
+  template <class... Args>
+  explicit CachedShape(const Args&... arguments) : shape(arguments...) {}
+  static void make(Comm& comm);
+
+  algorithm::Shape shape;
+};
+
+// A persistent call keeps its tag while the communicator's counter goes round, so it takes it from another range.
+inline constexpr int kPersistentTags = 1 << 30;
 
 class Call : public algorithm::Schedule {
  public:
@@ -32,17 +41,28 @@ class Call : public algorithm::Schedule {
 
   Comm& comm() const { return *comm_; }
   // Of the local group.
-  const algorithm::Shape& shape() const;
+  const algorithm::Shape& shape() const {
+    if (!comm_->collectives) [[unlikely]]
+      CachedShape::make(*comm_);
+    return static_cast<const CachedShape&>(*comm_->collectives).shape;
+  }
   algorithm::inter::Groups groups() const { return {shape(), comm_->peer_count()}; }
 
   // These check a handle, and keep its object for as long as the call.
   const Datatype& use(MPI_Datatype handle) { return keep(Datatype::committed(handle)); }
-  algorithm::Reducer use(MPI_Op handle, const Datatype& type);
+  algorithm::Reducer use(MPI_Op handle, const Datatype& type) {
+    PreparedReduction& reduction = workspace_->reduction;
+    const Op& op = keep(Op::from(handle));
+    if (!reduction.serves(op, type)) [[unlikely]]
+      reduction.prepare(op, type);
+    return {*this, reduction};
+  }
 
   std::byte* scratch(std::size_t bytes) final { return workspace_->scratch.take(bytes); }
 
  protected:
-  Call(Comm& comm, int tag) : comm_(comm), workspace_(Workspace::lease()), tag_(tag) {}
+  explicit Call(Comm& comm, int tag_range = 0)
+      : comm_(comm), workspace_(Workspace::lease()), tag_(tag_range | (comm.next_collective_tag() % kPersistentTags)) {}
   ~Call() = default;
 
   // Performing steps. Without a number, a send takes the next.
@@ -71,24 +91,28 @@ class Call : public algorithm::Schedule {
 
   template <class T>
   const T& keep(const T& object) {
-    if (!object.predefined()) workspace_->kept.emplace_back(object);
+    if (!object.predefined()) [[unlikely]]
+      workspace_->keep(object);
     return object;
   }
+  void send_later(int job_rank, const channel::Envelope& envelope, const Buffer& buffer,
+                  std::optional<channel::Number> number);
   void post(Incoming& receive, int peer, const Buffer& buffer);
 
   int tag_;
   Truncation truncation_;
-  const Op* op_ = nullptr;
-  const Datatype* reduced_type_ = nullptr;
-  algorithm::Reduction reduction_;
 };
 
 class BlockingCall final : public Call {
  public:
-  explicit BlockingCall(Comm& comm);
+  explicit BlockingCall(Comm& comm) : Call(comm) {}
 
   // Throws what went wrong on the way.
-  void finish();
+  void finish() {
+    if (!workspace_->idle()) await_all();
+    if (truncated()) [[unlikely]]
+      report_truncation();
+  }
 
   void receive_combined(int peer, Side theirs, const std::byte* own, std::byte* out, std::size_t count) override;
   void await_receives() override;
@@ -99,6 +123,7 @@ class BlockingCall final : public Call {
   void start_send(int peer, const Buffer& buffer) override;
   void start_receive(int peer, const Buffer& buffer) override;
   void copy_now(const Buffer& from, const Buffer& to) override;
+  [[noreturn, gnu::cold]] void report_truncation();
 };
 
 class BackgroundCall final : public Request, public Call, private Task, public Pooled<BackgroundCall> {
@@ -115,6 +140,8 @@ class BackgroundCall final : public Request, public Call, private Task, public P
   void start_send(int peer, const Buffer& buffer) override;
   void start_receive(int peer, const Buffer& buffer) override;
   void copy_now(const Buffer& from, const Buffer& to) override;
+
+  Step& record(Step::Kind kind, int peer = 0);
 
   void begin() override;
   void run() override;

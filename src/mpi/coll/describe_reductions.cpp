@@ -8,7 +8,7 @@ namespace {
 // A reduction's datatype and operation, checked, and the checks of its buffers.
 class Checked {
  public:
-  Checked(Call& call, const Reduced& data)
+  [[gnu::always_inline]] Checked(Call& call, const Reduced& data)
       : call_(call), data_(data), type_(call.use(data.type)), reducer(call.use(data.op, type_)) {}
 
   std::byte* output(MPI_Count count) const {

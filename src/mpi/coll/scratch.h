@@ -27,7 +27,7 @@ class Scratch {
     used_ = 0;
   }
 
-  std::size_t capacity() const { return capacity_; }
+  bool unused() const { return used_ == 0; }
 
  private:
   static constexpr std::size_t kAlignment = algorithm::Schedule::kScratchAlignment;

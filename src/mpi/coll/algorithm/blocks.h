@@ -43,17 +43,22 @@ class Partition {
   static Partition at(const std::size_t* starts) { return {0, 0, starts}; }
 
   std::size_t start(int part) const {
+    if (equal_) [[likely]]
+      return part * each_;
     return starts_ ? starts_[part] : part * each_ + std::min<std::size_t>(part, longer_);
   }
-  std::size_t count(int part, int parts = 1) const { return start(part + parts) - start(part); }
+  std::size_t count(int part, int parts = 1) const {
+    return equal_ ? parts * each_ : start(part + parts) - start(part);
+  }
 
  private:
   Partition(std::size_t each, std::size_t longer, const std::size_t* starts)
-      : each_(each), longer_(longer), starts_(starts) {}
+      : each_(each), longer_(longer), starts_(starts), equal_(longer == 0 && !starts) {}
 
   std::size_t each_ = 0;
   std::size_t longer_ = 0;  // so many parts have one element more
   const std::size_t* starts_ = nullptr;
+  bool equal_ = true;
 };
 
 // One buffer for each rank: parts of one array, or anywhere.

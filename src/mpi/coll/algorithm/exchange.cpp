@@ -9,8 +9,18 @@
 namespace belay::mpi::algorithm {
 namespace {
 
+// What any exchange comes to for two ranks, without the reckoning that more need.
+void swap_with_other(Schedule& schedule, const Team& pair, const Buffer& out, const Blocks& in) {
+  const int other = 1 - pair.rank;
+  schedule.send(pair[other], out);
+  schedule.receive(pair[other], in[other]);
+}
+
 void barrier_of(Schedule& schedule, const Team& team) {
-  if (tuning::all_pairs(team)) {
+  if (team.size == 2) {
+    schedule.signal(team[1 - team.rank]);
+    schedule.expect_signal(team[1 - team.rank]);
+  } else if (tuning::all_pairs(team)) {
     for_all_pairs(
         schedule, team, 1, [&](int member) { schedule.signal(team[member]); },
         [&](int member) { schedule.expect_signal(team[member]); });
@@ -66,6 +76,14 @@ void in_one_array(Schedule& schedule, const Team& team, const Buffer& own, const
   forward(joined);
   if (all.in_one_array()) return;
   for (int member = 0; member < team.size; ++member) schedule.copy(joined[member], all[member]);
+}
+
+void allgather_by_forwarding(Schedule& schedule, const Team& team, const Buffer& own, const Blocks& all) {
+  in_one_array(schedule, team, own, all, [&](const Blocks& joined) {
+    if (!team.crowded) return allgather_by_doubling(schedule, team, joined);
+    gather(schedule, team, joined[team.rank], joined, Lengths::varying, 0);
+    broadcast(schedule, team, joined.run(0, team.size), 0);
+  });
 }
 
 // For hosts whose ranks are in a row, and blocks in one array with this rank's in place.
@@ -135,14 +153,12 @@ void barrier(Schedule& schedule, const Shape& shape) {
 }
 
 void allgather(Schedule& schedule, const Team& team, const Buffer& own, const Blocks& all) {
-  const bool forwarded = !tuning::all_pairs(team) && all.total_bytes(team.size) <= tuning::kForwardedBytes;
-  if (forwarded) {
-    in_one_array(schedule, team, own, all, [&](const Blocks& joined) {
-      if (!team.crowded) return allgather_by_doubling(schedule, team, joined);
-      gather(schedule, team, joined[team.rank], joined, Lengths::varying, 0);
-      broadcast(schedule, team, joined.run(0, team.size), 0);
-    });
-  } else if (team.one_host || team.size == 2) {
+  if (team.size == 2) {
+    swap_with_other(schedule, team, own, all);
+    schedule.copy(own, all[team.rank]);
+  } else if (!tuning::all_pairs(team) && all.total_bytes(team.size) <= tuning::kForwardedBytes) {
+    allgather_by_forwarding(schedule, team, own, all);
+  } else if (team.one_host) {
     allgather_directly(schedule, team, own, all);
   } else {
     allgather_round_ring(schedule, team, own, all);
@@ -160,9 +176,13 @@ void allgather(Schedule& schedule, const Shape& shape, const Buffer& own, const 
 
 void alltoall(Schedule& schedule, const Team& team, const Blocks& out, const Blocks& in, Lengths lengths) {
   if (use_bruck(team, in, lengths)) return alltoall_by_bruck(schedule, team, out, in);
-  for_all_pairs(
-      schedule, team, 1, [&](int member) { schedule.send(team[member], out[member]); },
-      [&](int member) { schedule.receive(team[member], in[member]); });
+  if (team.size == 2) {
+    swap_with_other(schedule, team, out[1 - team.rank], in);
+  } else {
+    for_all_pairs(
+        schedule, team, 1, [&](int member) { schedule.send(team[member], out[member]); },
+        [&](int member) { schedule.receive(team[member], in[member]); });
+  }
   schedule.copy(out[team.rank], in[team.rank]);
   schedule.await_all();
 }

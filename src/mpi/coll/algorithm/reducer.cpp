@@ -31,8 +31,8 @@ void Reducer::fold(int peer, Side theirs, const std::byte* own, std::byte* out, 
 
 void Reducer::send_and_fold(int to, int from, Side theirs, const std::byte* own, std::byte* out, std::size_t count) {
   if (to != kNobody) send(to, own, count);
-  if (to == kNobody || own != out) {
-    fold(from, theirs, own, out, count);
+  if (element.streams && count != 0 && (to == kNobody || own != out)) {
+    schedule.receive_combined(from, theirs, own, out, count);
     schedule.await_all();
     return;
   }

@@ -176,10 +176,14 @@ void allreduce_in(Reducer& reducer, const Team& team, const std::byte* in, std::
   if (by_blocks(reducer, team, count)) {
     return allreduce_by_blocks(reducer, team, in, out, count, [](std::byte*, std::size_t) {});
   }
-  if (team.size > 2 && tuning::all_pairs(team) && team.size * count * reducer.element.size <= tuning::kShortBytes) {
+  if (team.size == 2) {
+    const int other = team[1 - team.rank];
+    return reducer.send_and_fold(other, other, team.rank == 0 ? Side::right : Side::left, in, out, count);
+  }
+  if (tuning::all_pairs(team) && team.size * count * reducer.element.size <= tuning::kShortBytes) {
     return allreduce_directly(reducer, team, in, out, count);
   }
-  if (team.size == 2 || !team.crowded) return allreduce_by_doubling(reducer, team, in, out, count);
+  if (!team.crowded) return allreduce_by_doubling(reducer, team, in, out, count);
   reduce_up_tree(reducer, team, in, out, count, 0);
   broadcast(reducer.schedule, team, reducer.element.buffer(out, count), 0);
 }

@@ -107,8 +107,14 @@ void signal_from_root(Schedule& schedule, const Team& team) {
 }
 
 void broadcast(Schedule& schedule, const Team& team, const Buffer& data, int root) {
-  if (tuning::split_broadcast(team, data.bytes)) return broadcast_in_blocks(schedule, team, data, root);
-  broadcast_down_tree(schedule, team, data, root);
+  if (team.size == 2) {
+    team.rank == root ? schedule.send(team[1 - root], data) : schedule.receive(team[root], data);
+    schedule.await_all();
+  } else if (tuning::split_broadcast(team, data.bytes)) {
+    broadcast_in_blocks(schedule, team, data, root);
+  } else {
+    broadcast_down_tree(schedule, team, data, root);
+  }
 }
 
 void broadcast(Schedule& schedule, const Shape& shape, const Buffer& data, int root) {
