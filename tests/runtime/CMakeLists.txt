@@ -1,0 +1,1 @@
+belay_test_program(runtime_job USES mpi_abi)
