@@ -56,7 +56,7 @@ std::size_t cell_size_for(const std::vector<Run>& runs, std::size_t total) {
   std::size_t cell = 0;
   for (const Run& run : runs) {
     if (run.offset - runs[0].offset < INT32_MIN || run.end() - runs[0].offset > INT32_MAX) return 0;
-    if (run.bytes != cell) cell = std::gcd(cell, run.bytes);
+    if (cell == 0 || run.bytes % cell != 0) cell = std::gcd(cell, run.bytes);
   }
   const std::size_t cells = total / cell;
   if (cells == runs.size()) return cell;

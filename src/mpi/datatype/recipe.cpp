@@ -29,6 +29,8 @@ struct TypeMap {
 // Blocks of items, one after another. While all are plain runs they take little memory.
 class BlockList {
  public:
+  explicit BlockList(std::size_t blocks) { runs_.reserve(blocks); }
+
   void add(const Datatype& type, std::int64_t count, std::int64_t offset) {
     const Definition& item = type.definition();
     const std::int64_t bytes = checked_product(type.size(), count);
@@ -70,7 +72,7 @@ TypeMap map_of_blocks(const Recipe& recipe, bool one_length, bool in_bytes) {
   const std::int64_t count = in.next();
   const Numbers lengths = in.next(one_length ? 1 : count);
   const Numbers displacements = in.next(count);
-  BlockList blocks;
+  BlockList blocks(count);
   for (std::int64_t i = 0; i < count; ++i) {
     const Datatype& type = *recipe.types[recipe.combiner == MPI_COMBINER_STRUCT ? i : 0];
     blocks.add(type, lengths[one_length ? 0 : i], checked_product(displacements[i], in_bytes ? 1 : type.extent()));

@@ -24,7 +24,12 @@ struct Recipe {
   // addresses in an array of their own.
   enum class Sort : std::uint8_t { integer, count, address };
 
-  explicit Recipe(int combiner) : combiner(combiner) {}
+  static constexpr std::size_t kFewArguments = 16;
+
+  explicit Recipe(int combiner) : combiner(combiner) {
+    arguments.reserve(kFewArguments);
+    sorts.reserve(kFewArguments);
+  }
 
   void add(Sort sort, std::int64_t value);
   void add(Sort sort, Counts values, MPI_Count length, const char* name);

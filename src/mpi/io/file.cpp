@@ -10,9 +10,11 @@
 
 #include "base/path.h"
 #include "mpi/api.h"
+#include "mpi/coll/coll.h"
 #include "mpi/core/process.h"
 #include "mpi/io/agreement.h"
 #include "mpi/io/scratch.h"
+#include "mpi/io/transfer.h"
 
 namespace belay::mpi {
 namespace {
@@ -22,6 +24,11 @@ constexpr int kOtherModes = MPI_MODE_APPEND | MPI_MODE_CREATE | MPI_MODE_DELETE_
                             MPI_MODE_SEQUENTIAL | MPI_MODE_UNIQUE_OPEN;
 // More writers than this on one host only queue up in its kernel.
 constexpr std::size_t kAggregatorsPerHost = 4;
+// A call to a file server costs far more than one to the page cache.
+constexpr std::size_t kShortLocalRun = kBytesPerSystemCall;
+constexpr std::size_t kShortNetworkRun = 1 << 20;
+// Sieving a write moves the run and a gap, twice.
+constexpr std::size_t kShortSievedRun = kBytesPerSystemCall / 4;
 
 // ROMIO lets a name begin with its kind of file system, and programs pass such names.
 std::string path_from(const char* filename) {
@@ -110,6 +117,25 @@ File::File(Comm& parent, std::string path, int mode)
   std::ranges::sort(hosts);
   const std::size_t host_count = std::unique(hosts.begin(), hosts.end()) - hosts.begin();
   settings.aggregators = std::min(job_ranks_.size(), host_count * kAggregatorsPerHost);
+  on_one_host = host_count == 1;
+}
+
+bool File::is_short_run(std::size_t bytes) const { return bytes < (on_one_host ? kShortLocalRun : kShortNetworkRun); }
+
+void File::agree_on_methods() {
+  enum : int { kSieves = 1, kAggregates = 2 };
+  int methods = 0;
+  if (view.has_gaps() && settings.writing.sieving != Choice::disable &&
+      (settings.writing.sieving == Choice::enable || view.mean_run() < kShortSievedRun)) {
+    methods |= kSieves;
+  }
+  if (is_short_run(view.mean_run()) || settings.reading.aggregation == Choice::enable ||
+      settings.writing.aggregation == Choice::enable) {
+    methods |= kAggregates;
+  }
+  coll::allreduce(*comm, &methods, 1, MPI_INT, MPI_BOR);
+  may_aggregate = methods & kAggregates;
+  storage.expect_sieving(methods & kSieves);
 }
 
 void File::check_allows(Direction direction) const {
@@ -139,6 +165,7 @@ void api::File_open(MPI_Comm comm, const char* filename, int amode, MPI_Info inf
   file->settings.adopt(hints);
   check_same(*file->comm, amode, "amode");
   open_everywhere(*file, path);
+  file->agree_on_methods();
   file->shared_pointer = std::make_unique<SharedPointer>(*file->comm);
   file->shared_pointer->position() = file->pointer;
   *fh = file->publish();
@@ -181,7 +208,11 @@ void api::File_get_group(MPI_File fh, MPI_Group* group) {
 
 void api::File_get_amode(MPI_File fh, int* amode) { required(amode, "amode") = File::from(fh).mode; }
 
-void api::File_set_info(MPI_File fh, MPI_Info info) { File::from(fh).settings.adopt(Hints::of(info)); }
+void api::File_set_info(MPI_File fh, MPI_Info info) {
+  File& file = File::from(fh);
+  file.settings.adopt(Hints::of(info));
+  file.agree_on_methods();
+}
 
 void api::File_get_info(MPI_File fh, MPI_Info* info_used) {
   const File& file = File::from(fh);
@@ -210,12 +241,13 @@ void api::File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Da
     if (!(file.mode & MPI_MODE_RDONLY)) view.check_writable();
     file.settings.adopt(Hints::of(info));
   });
-  file.storage.expect_sieving(verdict.agree(*file.comm, view.has_gaps()) != 0);
+  verdict.agree(*file.comm);
   file.view = std::move(view);
   file.pointer = 0;
   file.shared_pointer->position() = 0;
-  // No rank goes on before the shared pointer is reset and all that forbade sieving have stopped.
-  Verdict().agree(*file.comm);
+  file.agree_on_methods();
+  // A rank that still forbade sieving would slow the others' first writes down.
+  if (file.may_aggregate) coll::barrier(*file.comm);
 }
 
 void api::File_get_view(MPI_File fh, MPI_Offset* disp, MPI_Datatype* etype, MPI_Datatype* filetype, char* datarep) {

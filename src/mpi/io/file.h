@@ -33,6 +33,11 @@ class File final : public Handled<File, MPI_File, Kind::file>, public HasErrorHa
   // Before anything that changes the file, which replay cannot repeat for one rank alone.
   void note_change() const;
 
+  // Whether runs of that length are better moved by aggregators than by their own rank.
+  bool is_short_run(std::size_t bytes) const;
+  // Collective, after the view or the settings have changed.
+  void agree_on_methods();
+
   const AccessSettings& settings_for(Direction direction) const {
     return direction == Direction::read ? settings.reading : settings.writing;
   }
@@ -43,7 +48,11 @@ class File final : public Handled<File, MPI_File, Kind::file>, public HasErrorHa
   Storage storage;
   FileSettings settings;
   View view;
+  // The same in all ranks.
+  bool on_one_host = true;  // when the job first started
+  bool may_aggregate = false;
   bool atomic = false;
+
   bool delete_on_close = mode & MPI_MODE_DELETE_ON_CLOSE;
   std::size_t pointer = 0;  // the individual one, as a position in the view
   std::unique_ptr<SharedPointer> shared_pointer;

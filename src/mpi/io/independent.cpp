@@ -46,7 +46,7 @@ class LoneTransfer {
 
   // The piece's bytes in a row: in place, or else scratch space.
   std::byte* packed(Stretch piece, std::size_t done) {
-    return memory_.layout ? packed_.reserve(piece.bytes) : memory_.base + done;
+    return memory_.layout ? packed_.reserve_for({view_.offset_of(piece.position), piece.bytes}) : memory_.base + done;
   }
   static std::intptr_t file_origin(const std::byte* window, Run span) {
     return reinterpret_cast<std::intptr_t>(window) - span.offset;
@@ -57,7 +57,7 @@ class LoneTransfer {
     const Run span = view_.span_of(piece);
     std::size_t moved = 0;
     if (worth_sieving(piece, span, 1)) {
-      std::byte* window = window_.reserve(span.bytes);
+      std::byte* window = window_.reserve_for(span);
       moved = view_.within(piece, {span.offset, storage_.read(span, window)}).bytes;
       view_.pattern().pack(file_origin(window, span), piece.position, bytes, moved);
     } else {
@@ -79,7 +79,7 @@ class LoneTransfer {
     const bool sieve = worth_sieving(piece, span, 2);
     const Storage::Guard guard(storage_, span, sieve ? Storage::Need::sieve : Storage::Need::write);
     if (sieve && guard.allows_sieving()) {
-      std::byte* window = window_.reserve(span.bytes);
+      std::byte* window = window_.reserve_for(span);
       storage_.read_padded(span, window);
       view_.pattern().unpack(file_origin(window, span), piece.position, bytes, piece.bytes);
       storage_.write(span, window);

@@ -1,5 +1,7 @@
 #include "mpi/io/scratch.h"
 
+#include "arch/cpu.h"
+
 namespace belay::mpi {
 namespace {
 
@@ -28,6 +30,11 @@ std::byte* Scratch::reserve(std::size_t bytes) {
     block_ = {std::make_unique_for_overwrite<std::byte[]>(bytes), bytes};
   }
   return block_.memory.get();
+}
+
+std::byte* Scratch::reserve_for(Run span) {
+  std::byte* start = reserve(span.bytes + arch::kPageSize);
+  return start + (span.offset - reinterpret_cast<std::uintptr_t>(start)) % arch::kPageSize;
 }
 
 void Scratch::trim() { spare_blocks().clear(); }

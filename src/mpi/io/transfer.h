@@ -16,6 +16,6 @@ std::size_t transfer_alone(File& file, Direction direction, Stretch stretch, con
 std::size_t transfer_together(File& file, Direction direction, Stretch stretch, const channel::Buffer& memory);
 
 // The bytes that the system copies in the time that one more call takes.
-inline constexpr std::size_t kBytesPerSystemCall = 8192;
+inline constexpr std::size_t kBytesPerSystemCall = 16384;
 
 }  // namespace belay::mpi

@@ -14,8 +14,9 @@ namespace {
 constexpr std::size_t kWindowAlignment = 4096;
 // A span that is emptier than this would have many rounds with nothing to do.
 constexpr std::size_t kSparsestSpan = 16;
-// From this length on, a run is better moved by its own rank.
-constexpr std::size_t kLongFileRun = 8 * kBytesPerSystemCall;
+// What the exchange costs a rank, in copies of its own bytes and in bytes for the messages' latency.
+constexpr std::size_t kCopiesInExchange = 3;
+constexpr std::size_t kLatencyOfExchange = 2 * kBytesPerSystemCall;
 
 // What each rank tells all others. Rank 0's settings count.
 struct Intent {
@@ -34,7 +35,7 @@ constexpr std::size_t divided_up(std::size_t amount, std::size_t unit) { return 
 // The same in all ranks.
 class RoundPlan {
  public:
-  RoundPlan(std::span<const Intent> intents, Direction direction) : ranks_(intents.size()) {
+  RoundPlan(const File& file, std::span<const Intent> intents, Direction direction) : ranks_(intents.size()) {
     std::vector<Run> spans;
     std::size_t bytes = 0;
     std::size_t runs = 0;
@@ -55,7 +56,10 @@ class RoundPlan {
     if (length / kSparsestSpan > bytes || bytes / 2 > length) return;
     const auto overlap = [](const Run& left, const Run& right) { return left.end() > right.offset; };
     const bool interleaved = std::ranges::adjacent_find(spans, overlap) != spans.end();
-    if (choice == Choice::automatic && (!interleaved || bytes / runs >= kLongFileRun)) return;
+    // Ranks of one host share its page cache, so for a few of them it is cheaper that each sieves the whole span.
+    const bool sieving_is_cheaper = direction == Direction::read && file.on_one_host &&
+                                    length <= kCopiesInExchange * bytes / spans.size() + kLatencyOfExchange;
+    if (choice == Choice::automatic && (!interleaved || !file.is_short_run(bytes / runs) || sieving_is_cheaper)) return;
     if (direction == Direction::read) end_ = std::min(end_, file_size);
     if (end_ > spans[0].offset) divide(spans[0].offset, intents[0]);
   }
@@ -170,13 +174,14 @@ class TwoPhaseTransfer {
 
   void lay_out_data() {
     if (memory_.layout) {
-      deal_out(own_packed_.reserve(total(own_, &Amount::bytes)), own_, &Amount::bytes, 1, own_side_);
+      deal_out(own_packed_.reserve_for({0, total(own_, &Amount::bytes)}), own_, &Amount::bytes, 1, own_side_);
     } else {
       for (std::size_t rank = 0; rank < own_.size(); ++rank) {
         own_side_[rank] = channel::Buffer::of(memory_.base + done_at_[rank], own_[rank].bytes);
       }
     }
-    deal_out(asked_packed_.reserve(total(asked_, &Amount::bytes)), asked_, &Amount::bytes, 1, aggregator_side_);
+    deal_out(asked_packed_.reserve_for({0, total(asked_, &Amount::bytes)}), asked_, &Amount::bytes, 1,
+             aggregator_side_);
     aggregator_side_[comm_.rank()] = own_side_[comm_.rank()];
     shares_.clear();
     const WindowRow* rows = asked_rows_.data();
@@ -226,7 +231,8 @@ class TwoPhaseTransfer {
 
 std::size_t transfer_together(File& file, Direction direction, Stretch stretch, const channel::Buffer& memory) {
   Comm& comm = *file.comm;
-  if (comm.size() == 1 || file.atomic) {
+  if (comm.size() == 1 || file.atomic || !file.may_aggregate) {
+    // Programs count on seeing what other ranks wrote before the call, though the standard does not promise it.
     coll::barrier(comm);
     return transfer_alone(file, direction, stretch, memory);
   }
@@ -241,7 +247,7 @@ std::size_t transfer_together(File& file, Direction direction, Stretch stretch, 
                    .window_bytes = file.settings.window_bytes};
   std::vector<Intent> intents(comm.size());
   coll::allgather(comm, &own, sizeof own, intents.data());
-  const RoundPlan plan(intents, direction);
+  const RoundPlan plan(file, intents, direction);
   if (plan.rounds() == 0) return transfer_alone(file, direction, stretch, memory);
   return TwoPhaseTransfer(file, direction, stretch, memory, plan).run();
 }

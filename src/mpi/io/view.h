@@ -37,6 +37,7 @@ class View {
   bool has_gaps() const { return !pattern_.is_run(); }
   // Whether offsets rise with positions. A view for reading may repeat bytes, and the tiles of any may interleave.
   bool ascending() const { return ascending_; }
+  std::size_t mean_run() const { return mean_run_; }
   // About how many runs so many bytes fall into.
   std::size_t runs_in(std::size_t bytes) const { return bytes / mean_run_ + 1; }
 

@@ -85,7 +85,7 @@ bool FileWindow::covered(std::span<const WindowShare> shares, Run used) {
 void FileWindow::read(std::int64_t origin, std::span<const WindowShare> shares) {
   if (shares.empty()) return;
   const Run used = used_part(shares);
-  std::byte* window = memory_.reserve(used.end());
+  std::byte* window = memory_.reserve_for({origin, static_cast<std::size_t>(used.end())});
   storage_.read_padded({origin + used.offset, used.bytes}, window + used.offset);
   for_each_row(shares, [&](const WindowRow& row, std::byte* packed) {
     copy_blocks(blocks_at(packed, row.bytes), blocks_at(window + row.offset, row.stride), row.count, row.bytes);
@@ -96,7 +96,7 @@ void FileWindow::write(std::int64_t origin, std::span<const WindowShare> shares,
   if (shares.empty()) return;
   const Run used = used_part(shares);
   const Run span{origin + used.offset, used.bytes};
-  std::byte* window = memory_.reserve(used.end());
+  std::byte* window = memory_.reserve_for({origin, static_cast<std::size_t>(used.end())});
   const auto fill_window = [&] {
     for_each_row(shares, [&](const WindowRow& row, std::byte* packed) {
       copy_blocks(blocks_at(window + row.offset, row.stride), blocks_at(packed, row.bytes), row.count, row.bytes);

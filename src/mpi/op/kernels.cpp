@@ -132,8 +132,8 @@ void location_kernel(const void* left, const void* right, void* out, std::size_t
     const Value b = Number<Value>::load(at.right);
     const Index i = Number<Index>::load(at.left + kIndexAt);
     const Index j = Number<Index>::load(at.right + kIndexAt);
-    const bool left_wins = (kGreatest ? a > b : a < b) | ((a == b) & (i < j));
-    const std::byte* winner = left_wins ? at.left : at.right;
+    const std::byte* winner = (kGreatest ? a > b : a < b) || (a == b && i < j) ? at.left : at.right;
+    if (winner == at.out) continue;
     std::memmove(at.out, winner, sizeof(Value));
     std::memmove(at.out + kIndexAt, winner + kIndexAt, sizeof(Index));
   }
