@@ -2,9 +2,7 @@
 
 set(gen "${BELAY_GENERATED}/abi")
 set(outputs "${BELAY_INCLUDE}/mpi.h" "${BELAY_GENERATED}/mpi/api.h" "${gen}/entries.h" "${gen}/families.h"
-            "${BELAY_INCLUDE}/mpif.h" "${gen}/modules.f90" "${gen}/openmpi_cxx.cpp"
-            "${gen}/unwritten_cold.cpp")
-set_source_files_properties("${gen}/unwritten_cold.cpp" PROPERTIES COMPILE_OPTIONS "-O0;-g0;-w")
+            "${BELAY_INCLUDE}/mpif.h" "${gen}/modules.f90" "${gen}/openmpi_cxx.cpp")
 foreach(abi standard mpich openmpi)
   set(${abi}_dialect "${gen}/${abi}_dialect.cpp" "${gen}/${abi}_procedures.cpp")
   list(APPEND outputs ${${abi}_dialect})
@@ -33,7 +31,7 @@ install(FILES "${BELAY_INCLUDE}/mpi.h" "${BELAY_INCLUDE}/mpif.h" DESTINATION inc
 
 # --- Parts of libbelay and of the runtime
 
-belay_library(entries FOLDERS entries SOURCES ${entries_sources} "${gen}/unwritten_cold.cpp" USES belay_mpi_headers belay_base)
+belay_library(entries FOLDERS entries SOURCES ${entries_sources} USES belay_mpi_headers belay_base)
 belay_library(abi_environment SOURCES environment.cpp USES belay_base)
 
 # --- The libraries that programs load. They live in the application's world, so they use no C++ runtime.

@@ -117,19 +117,10 @@ def standard_casts() -> str:
     )
 
 
-def unwritten() -> str:
-    body = "".join(
-        f'[[gnu::weak]] {headers.core_declaration(row)} {{ mpi::error(MPI_ERR_UNSUPPORTED_OPERATION, "not written yet"); }}\n'
-        for row in headers.core_functions() if "extension" not in row.flags
-    )
-    return f'#include "abi/entries/support.h"\nnamespace belay::mpi::api {{\n{body}}}\n'
-
-
 def files() -> dict[str, str]:
     return {
         "abi/entries.h": entries_h(),
         "abi/families.h": headers.families_h(),
-        "abi/unwritten_cold.cpp": unwritten(),
         **by_heat("entries", '#include "abi/entries/support.h"', "belay::mpi", FUNCTIONS, entry),
         **by_heat("standard", '#include "abi/standard/c_abi.h"', "belay::abi", PUBLIC_FUNCTIONS, standard_binding,
                   standard_casts()),
