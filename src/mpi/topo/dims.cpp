@@ -10,7 +10,7 @@ namespace belay::mpi {
 namespace {
 
 // Writes a number as a product of `count` factors, largest first, with the least difference between the largest and
-// the smallest. Among equals it takes, as MPICH does, the one whose smallest factor is greatest.
+// the smallest. Among equals it takes, as MPICH does, the one whose small factors are greatest.
 class BalancedFactors {
  public:
   BalancedFactors(int product, int count) : trial_(count, 1) {
@@ -26,8 +26,11 @@ class BalancedFactors {
   const std::vector<int>& best() const { return best_; }
 
  private:
-  static std::pair<int, int> imbalance(const std::vector<int>& factors) {
-    return {factors.front() - factors.back(), -factors.back()};
+  bool trial_is_better() const {
+    if (best_.empty()) return true;
+    const int gain = (best_.front() - best_.back()) - (trial_.front() - trial_.back());
+    return gain != 0 ? gain > 0
+                     : std::lexicographical_compare(best_.rbegin(), best_.rend(), trial_.rbegin(), trial_.rend());
   }
 
   static bool power_reaches(std::int64_t base, std::size_t exponent, std::int64_t goal) {
@@ -45,7 +48,7 @@ class BalancedFactors {
 
   void search(std::size_t place, int rest) {
     if (rest == 1) {
-      if (best_.empty() || imbalance(trial_) < imbalance(best_)) best_ = trial_;
+      if (trial_is_better()) best_ = trial_;
       return;
     }
     const std::size_t places = trial_.size() - place;

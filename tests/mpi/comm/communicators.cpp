@@ -202,6 +202,7 @@ TEST(Topology, DimsAreAsCloseAsTheyCanBe) {
   }
   EXPECT_EQ(dims_for(72, {0, 0}), (Ranks{9, 8}));
   EXPECT_EQ(dims_for(5040, {0, 0, 0}), (Ranks{21, 16, 15}));
+  EXPECT_EQ(dims_for(98784, Ranks(5)), (Ranks{14, 14, 9, 8, 7}));
   EXPECT_EQ(dims_for(60, {0, 5, 0}), (Ranks{4, 5, 3}));
   EXPECT_EQ(dims_for(2147483647, {0, 0}), (Ranks{2147483647, 1}));
   EXPECT_EQ(dims_for(2095133040, Ranks(40)).front(), 19);
