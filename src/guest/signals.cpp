@@ -23,7 +23,7 @@ void take_default_action(int signal, const siginfo_t& info) {
   const arch::RawSigaction by_default;
   arch::syscall(SYS_rt_sigaction, signal, &by_default, nullptr, sizeof(SignalSet));
   // A real fault happens again on return, which gives a core file of the right instruction.
-  if ((kFaults & only(signal)) == 0 || info.si_code <= 0) {
+  if ((kFaults & signal_bit(signal)) == 0 || info.si_code <= 0) {
     arch::syscall(SYS_tgkill, arch::syscall(SYS_getpid), arch::syscall(SYS_gettid), signal);
   }
 }
@@ -63,7 +63,7 @@ void take_default_action(int signal, const siginfo_t& info) {
   if (!guest_thread && !in_arena(arch::thread_pointer())) return run_application_action(signal, info, context);
 
   const bool from_kernel = info->si_code > 0;
-  if ((kFaults & only(signal)) != 0 && from_kernel) {
+  if ((kFaults & signal_bit(signal)) != 0 && from_kernel) {
     note_loss(Loss::kCrashed, signal);
     return leave_guest_from_handler(*context);
   }
@@ -74,7 +74,7 @@ void take_default_action(int signal, const siginfo_t& info) {
 }
 
 bool needs_trampoline(int signal, const struct sigaction& action) {
-  if ((kFaults & only(signal)) != 0) return true;
+  if ((kFaults & signal_bit(signal)) != 0) return true;
   return action.sa_handler != SIG_IGN && (action.sa_handler != SIG_DFL || signal == SIGPIPE);
 }
 
@@ -135,7 +135,7 @@ sighandler_t change_handler(int signal, sighandler_t handler, int flags) {
 std::atomic<SignalSet> interrupting_signals = 0;
 
 sighandler_t change_handler_as_bsd(int signal, sighandler_t handler) {
-  const bool interrupts = signal > 0 && signal < NSIG && (interrupting_signals & only(signal)) != 0;
+  const bool interrupts = signal > 0 && signal < NSIG && (interrupting_signals & signal_bit(signal)) != 0;
   return change_handler(signal, handler, interrupts ? 0 : SA_RESTART);
 }
 
@@ -187,10 +187,10 @@ BELAY_EXPORT int siginterrupt(int signal, int interrupts) noexcept {
   struct sigaction action {};
   if (read_action(signal, action) != 0) return -1;
   if (interrupts != 0) {
-    interrupting_signals |= only(signal);
+    interrupting_signals |= signal_bit(signal);
     action.sa_flags &= ~SA_RESTART;
   } else {
-    interrupting_signals &= ~only(signal);
+    interrupting_signals &= ~signal_bit(signal);
     action.sa_flags |= SA_RESTART;
   }
   return change_action(signal, &action, nullptr);
@@ -200,7 +200,7 @@ BELAY_EXPORT sighandler_t sigset(int signal, sighandler_t handler) noexcept {
   struct sigaction present {};
   if (read_action(signal, present) != 0) return SIG_ERR;
   if (handler != SIG_HOLD && change_handler(signal, handler, 0) == SIG_ERR) return SIG_ERR;
-  const SignalSet one = only(signal);
+  const SignalSet one = signal_bit(signal);
   SignalSet blocked = 0;
   arch::syscall(SYS_rt_sigprocmask, handler == SIG_HOLD ? SIG_BLOCK : SIG_UNBLOCK, &one, &blocked, sizeof one);
   return (blocked & one) != 0 ? SIG_HOLD : present.sa_handler;

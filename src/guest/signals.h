@@ -16,8 +16,8 @@ namespace belay::guest {
 // glibc's SIGSETXID, which its interface does not let an application block.
 inline constexpr int kStopSignal = 33;
 
-inline constexpr SignalSet kFaults = only(SIGSEGV) | only(SIGBUS) | only(SIGFPE) | only(SIGILL);
-inline constexpr SignalSet kGuestThreadMask = ~(kFaults | only(kStopSignal));
+inline constexpr SignalSet kFaults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGILL);
+inline constexpr SignalSet kGuestThreadMask = ~(kFaults | signal_bit(kStopSignal));
 
 // After state.process has been set, and after it has been cleared.
 void wrap_signal_handlers();

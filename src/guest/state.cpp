@@ -1,9 +1,6 @@
 #include "guest/state.h"
 
 #include <arch/guest_switch.h>
-#include <linux/futex.h>
-
-#include <climits>
 
 #include "guest/guest.h"
 
@@ -29,27 +26,6 @@ void leave_guest() {
   while (in_arena(reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)))) arch::syscall(SYS_exit, 0);
   if (state.caller.mask_changed) set_signal_mask(state.caller.mask);
   belay_escape(&state.caller.escape);
-}
-
-SignalSet QuietLock::acquire() {
-  for (int mark = kHeld;; mark = kWanted) {
-    const SignalSet mask = set_signal_mask(~SignalSet{0});
-    int seen = kFree;
-    if (word_.compare_exchange_strong(seen, mark)) return mask;
-    if (seen == kHeld) word_.compare_exchange_strong(seen, kWanted);
-    set_signal_mask(mask);
-    arch::syscall(SYS_futex, &word_, FUTEX_WAIT_PRIVATE, kWanted, nullptr);
-  }
-}
-
-void QuietLock::release(SignalSet mask) {
-  release_plainly();
-  set_signal_mask(mask);
-}
-
-void QuietLock::release_plainly() {
-  // All are woken, since the one that was chosen might be ended before it passes the lock on.
-  if (word_.exchange(kFree) == kWanted) arch::syscall(SYS_futex, &word_, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 }  // namespace belay::guest

@@ -8,18 +8,9 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/quiet_lock.h"
+
 namespace belay::guest {
-
-// A set of signals as the kernel has it.
-using SignalSet = std::uint64_t;
-constexpr SignalSet only(int signal) { return SignalSet{1} << (signal - 1); }
-
-inline SignalSet set_signal_mask(SignalSet mask) {
-  constexpr int kSetMask = 2;
-  SignalSet before = 0;
-  arch::syscall(SYS_rt_sigprocmask, kSetMask, &mask, &before, sizeof mask);
-  return before;
-}
 
 // The host's thread that is calling the guest.
 struct Caller {
@@ -62,34 +53,6 @@ void note_loss(Loss loss, int number, const char* text = nullptr);
 [[noreturn]] void leave_guest();
 
 void post_event(int event);
-
-// A lock that may be taken under any thread pointer. Its holder has all signals blocked, so that it is never parked,
-// ended or pulled out half way; one who waits has not.
-class QuietLock {
- public:
-  SignalSet acquire();
-  void release(SignalSet mask);
-
-  // For a holder whom no signal will disturb, and for a restored process.
-  void acquire_plainly() { set_signal_mask(acquire()); }
-  void release_plainly();
-
-  class Held {
-   public:
-    explicit Held(QuietLock& lock) : lock_(lock), mask_(lock.acquire()) {}
-    ~Held() { lock_.release(mask_); }
-    Held(const Held&) = delete;
-    Held& operator=(const Held&) = delete;
-
-   private:
-    QuietLock& lock_;
-    SignalSet mask_;
-  };
-
- private:
-  enum : int { kFree, kHeld, kWanted };
-  std::atomic<int> word_ = kFree;
-};
 
 // Guards the arena and the descriptors, so that a system call and its record are one step.
 extern QuietLock records_lock;

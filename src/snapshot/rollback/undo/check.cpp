@@ -1,0 +1,81 @@
+#include "snapshot/rollback/undo/apply.h"
+
+namespace belay::snapshot::rollback {
+namespace {
+
+std::optional<std::string> fault_of_name(const Plan& plan, const std::string& path, const Plan::Source& source) {
+  if (source.note().kind == Kind::kAbsent) return std::nullopt;
+  if (const std::string parent = parent_path(path); !plan.names.contains(parent) && !is_folder(parent)) {
+    return "its folder is gone";
+  }
+  if (source.note().kind != Kind::kKeptFile) return std::nullopt;
+  const std::optional<struct stat> kept = status_of(source.kept_file());
+  if (kept && (!source.note().copied || static_cast<std::uint64_t>(kept->st_size) == source.note().number)) {
+    return std::nullopt;
+  }
+  return fmt::format("the copy that was kept of it, {}, is missing or cut", source.kept_file());
+}
+
+std::string read_as_restored(const Reader& file, const Plan::Content& content, Span span) {
+  std::string bytes = file.read(span);
+  for (const Plan::Part& part : content.parts) {
+    const Span common = part.span.within(span);
+    if (!common.empty()) bytes.replace(common.begin - span.begin, common.size(), part.source.read(common));
+  }
+  return bytes;
+}
+
+std::optional<std::string> fault_of_content(const Plan& plan, const std::string& path, const Plan::Content& content) {
+  const auto name = plan.names.find(path);
+  const bool is_kept = name != plan.names.end() && name->second.note().kind == Kind::kKeptFile;
+  const std::string present = is_kept ? name->second.kept_file() : path;
+  const std::optional<struct stat> status = status_of(present);
+  if (!status) return "something else has removed it since";
+  if (!S_ISREG(status->st_mode)) return "something else has replaced it since";
+  if (!content.saved.gaps({static_cast<std::uint64_t>(status->st_size), content.length}).empty()) {
+    return fmt::format("it had {} bytes then, and something else has cut it to {} or replaced it", content.length,
+                       status->st_size);
+  }
+  try {
+    for (const Plan::Part& part : content.parts) part.source.read(part.span);
+  } catch (const Failure& failure) {
+    return failure.what();
+  }
+  const File file = File::open(present, O_PATH);
+  const Reader reader(file.fd());
+  if (!content.fingerprint || !reader) return std::nullopt;
+  const auto read = [&](Span span) { return read_as_restored(reader, content, span); };
+  if (fingerprint(content.length, read) == content.fingerprint) return std::nullopt;
+  return "something else has replaced or rewritten it since";
+}
+
+}  // namespace
+
+std::vector<std::string> check_plan(Plan& plan, const Request& request) {
+  std::vector<std::string> lines;
+  const auto give_up_on = [&](const std::string& path, const std::optional<std::string>& fault) {
+    if (!fault) return false;
+    if (!request.force) {
+      fail("{} cannot be rolled back to checkpoint {}: {}; put the job's own file back, or restart with --force or "
+           "--exclude PATH to go on with it as it is",
+           path, request.checkpoint, *fault);
+    }
+    lines.push_back(fmt::format("{} is not rolled back: {}", path, *fault));
+    return true;
+  };
+  std::erase_if(plan.names, [&](const auto& entry) {
+    const bool lost = give_up_on(entry.first, fault_of_name(plan, entry.first, entry.second));
+    if (lost) plan.contents.erase(entry.first);
+    return lost;
+  });
+  std::erase_if(plan.contents, [&](auto& entry) {
+    if (!give_up_on(entry.first, fault_of_content(plan, entry.first, entry.second))) return false;
+    // A rank that had it open cannot be restored without it.
+    if (path_exists(entry.first) || plan.names.contains(entry.first) || !is_folder(parent_path(entry.first))) return true;
+    plan.to_create_empty.push_back({entry.first, entry.second.mode});
+    return true;
+  });
+  return lines;
+}
+
+}  // namespace belay::snapshot::rollback

@@ -1,0 +1,179 @@
+#include "snapshot/rollback/undo/plan.h"
+
+#include <algorithm>
+
+#include "snapshot/rollback/undo/recorder.h"
+
+namespace belay::snapshot::rollback {
+namespace {
+
+bool has_rank(const std::vector<int>& ranks, int rank) { return std::ranges::binary_search(ranks, rank); }
+
+// Follows the job's folder or its working directory, whichever held the path more closely.
+std::string moved_path(const std::string& path, const Context& then, const Context& now) {
+  std::pair<std::string_view, std::string_view> best;
+  for (const auto& move : {std::pair<std::string_view, std::string_view>{then.settings.directory, now.settings.directory},
+                           {then.folder, now.folder}}) {
+    if (move.first.size() > std::max<std::size_t>(best.first.size(), 1) && is_under(path, move.first)) best = move;
+  }
+  return std::string(best.second).append(path, best.first.size());
+}
+
+// Reads the logs of an interval, with their paths as they are now.
+void read_interval(const Request& request, const Context& now, const IntervalName& name, std::deque<Log>& logs) {
+  const std::string folder = join(undo_path(request.folder), name.text());
+  for (const std::string& file : names_in(folder)) {
+    if (!is_log_name(file)) continue;
+    try {
+      Log log = Log::read(join(folder, file));
+      if (!log.context) continue;
+      for (Entry& entry : log.entries) entry.note.path = moved_path(entry.note.path, *log.context, now);
+      logs.push_back(std::move(log));
+    } catch (const Failure& failure) {
+      if (!request.force) fail("{}, so the files cannot be rolled back; --force goes on without it", failure.what());
+    }
+  }
+}
+
+// Goes through the notes in the order of their stamps, and keeps the first on each name and each byte.
+class Planner {
+ public:
+  explicit Planner(Plan& plan) : plan_(plan), volumes_(plan.context.folder) {}
+
+  void take(const Plan::Source& source) {
+    const Note& note = source.note();
+    if (note.kind == Kind::kLength || note.kind == Kind::kBytes) {
+      if (const std::string* home = home_of(note)) take_content(*home, source);
+    } else if (!has_path_or_ancestor(plan_.names, note.path)) {
+      if (note.kind == Kind::kKeptFile) follow_kept_file(source);
+      plan_.names.emplace(note.path, source);
+    }
+  }
+
+ private:
+  // The path that the file had at the checkpoint; null if it is newer.
+  const std::string* home_of(const Note& note) {
+    const bool name_is_unchanged = !note.path.empty() && !has_path_or_ancestor(plan_.names, note.path);
+    const auto known = homes_.find(note.key);
+    if (name_is_unchanged && (known == homes_.end() || !note.other_names)) return &(homes_[note.key] = note.path);
+    return known == homes_.end() ? nullptr : &known->second;
+  }
+
+  void follow_kept_file(const Plan::Source& source) {
+    const Note& note = source.note();
+    const std::string home = *home_of(note);
+    if (note.copied) {
+      if (!note.other_names) homes_.erase(note.key);  // its number is free for a new file
+    } else if (const auto kept = File::try_open(source.kept_file(), O_PATH)) {
+      homes_[volumes_.place_of(kept->fd()).key] = home;  // the job's folder may itself have been copied
+    }
+  }
+
+  void take_content(const std::string& home, const Plan::Source& source) {
+    const Note& note = source.note();
+    const auto [entry, is_first] = plan_.contents.try_emplace(home);
+    Plan::Content& content = entry->second;
+    if (note.kind == Kind::kBytes) {
+      const Span span = Span::of(note.number, note.bytes).within({0, content.length});
+      for (const Span gap : content.saved.gaps(span)) content.parts.push_back({gap, source});
+      content.saved.add(span);
+      return;
+    }
+    if (is_first) content = {.length = note.number, .mode = note.mode, .fingerprint = note.fingerprint};
+    if (!note.fingerprint) content.fingerprint.reset();
+    content.mapped |= note.mapped;
+  }
+
+  Plan& plan_;
+  Volumes volumes_;
+  std::map<FileKey, std::string> homes_;
+};
+
+// A rank notes a file once in each of its own intervals, so all of another's logs count, however old.
+void refuse_shared_files(const Request& request, const Plan& plan, const std::vector<IntervalName>& intervals) {
+  std::set<std::string, std::less<>> ours;
+  for (const auto& [path, source] : plan.names) ours.insert(path);
+  for (const auto& [path, content] : plan.contents) ours.insert(path);
+  if (ours.empty()) return;
+  for (const IntervalName& interval : intervals) {
+    if (has_rank(request.ranks, interval.rank) || interval.label == kUndoneLabel) continue;
+    std::deque<Log> logs;
+    read_interval(request, plan.context, interval, logs);
+    for (const Log& log : logs) {
+      for (const Entry& entry : log.entries) {
+        // Writing in a folder that another rank once made is no conflict.
+        if (!has_path_or_ancestor(ours, entry.note.path)) continue;
+        throw SharedFile(fmt::format("rank {} has written {} too", interval.rank, entry.note.path));
+      }
+    }
+  }
+}
+
+void refuse_missing_logs(const Request& request, const std::map<int, std::uint64_t>& begun, const Plan& plan) {
+  std::set<std::string_view> whole;
+  for (const Log& log : plan.logs) whole.insert(log.path);
+  for (const int rank : request.leads ? request.ranks : request.ranks_here) {
+    const IntervalName first{rank, begun.contains(rank) ? begun.at(rank) : 0, std::to_string(request.checkpoint)};
+    if (whole.contains(join(join(undo_path(request.folder), first.text()), kMainLog))) continue;
+    fail("the log of what rank {} did to its files after checkpoint {} is missing from {}, or is damaged; --force goes "
+         "on with those files as they are",
+         rank, request.checkpoint, undo_path(request.folder));
+  }
+}
+
+}  // namespace
+
+std::vector<IntervalName> list_intervals(const std::string& job_folder) {
+  std::vector<IntervalName> intervals;
+  for (const std::string& name : names_in(undo_path(job_folder))) {
+    if (auto interval = IntervalName::parse(name)) intervals.push_back(std::move(*interval));
+  }
+  std::ranges::sort(intervals, {}, &IntervalName::stamp);
+  return intervals;
+}
+
+std::map<int, std::uint64_t> beginnings(const std::vector<IntervalName>& intervals, std::uint64_t checkpoint) {
+  const std::string label = std::to_string(checkpoint);
+  std::map<int, std::uint64_t> stamps;
+  for (const IntervalName& interval : intervals) {
+    if (interval.label == label) stamps[interval.rank] = interval.stamp;
+  }
+  return stamps;
+}
+
+Plan Plan::read(const Request& request) {
+  Plan plan{.context = Context::of_job(request.folder)};
+  const std::vector<IntervalName> intervals = list_intervals(request.folder);
+  const std::map<int, std::uint64_t> begun = beginnings(intervals, request.checkpoint);
+  std::vector<Source> sources;
+  for (const IntervalName& interval : intervals) {
+    plan.last_stamp = std::max(plan.last_stamp, interval.stamp);
+    const auto first = begun.find(interval.rank);
+    if (first == begun.end() || interval.stamp < first->second || !has_rank(request.ranks, interval.rank)) continue;
+    const bool undone = interval.label == kUndoneLabel;
+    plan.has_later_checkpoint |= interval.stamp > first->second && !undone && interval.label != kRestoredLabel;
+    const bool here = has_rank(request.ranks_here, interval.rank);
+    // A roll-back is logged under one rank, though it concerns many, and a rank's own notes cover all that it changed.
+    if ((!here && !request.leads) || (undone && request.others_go_on)) continue;
+    const std::size_t first_log = plan.logs.size();
+    read_interval(request, plan.context, interval, plan.logs);
+    for (std::size_t i = first_log; i < plan.logs.size(); ++i) {
+      for (const Entry& entry : plan.logs[i].entries) {
+        plan.last_stamp = std::max(plan.last_stamp, entry.stamp);
+        if (entry.note.local ? here : request.leads) sources.push_back({&plan.logs[i], &entry});
+      }
+    }
+  }
+  if (!request.force) refuse_missing_logs(request, begun, plan);
+
+  std::ranges::stable_sort(sources, {}, [](const Source& source) { return source.entry->stamp; });
+  Planner planner(plan);
+  for (const Source& source : sources) planner.take(source);
+  const auto is_excluded = [&](const auto& entry) { return plan.context.excludes(entry.first); };
+  std::erase_if(plan.names, is_excluded);
+  std::erase_if(plan.contents, is_excluded);
+  if (request.others_go_on) refuse_shared_files(request, plan, intervals);
+  return plan;
+}
+
+}  // namespace belay::snapshot::rollback

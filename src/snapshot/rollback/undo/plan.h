@@ -1,0 +1,58 @@
+// What the logs say the files were at a checkpoint.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "snapshot/rollback/undo/log.h"
+
+namespace belay::snapshot::rollback {
+
+// The intervals in a job's folder, oldest first.
+std::vector<IntervalName> list_intervals(const std::string& job_folder);
+
+// For each rank that has one, the stamp of the interval that this checkpoint began. The number of a checkpoint that
+// failed may be used again, so it is the last.
+std::map<int, std::uint64_t> beginnings(const std::vector<IntervalName>& intervals, std::uint64_t checkpoint);
+
+struct Plan {
+  struct Source {
+    const Log* log;
+    const Entry* entry;
+
+    const Note& note() const { return entry->note; }
+    std::string kept_file() const { return join(parent_path(log->path), note().text); }
+    // `span` lies in that of the note.
+    std::string read(Span span) const { return log->data_of(*entry).substr(span.begin - note().number, span.size()); }
+  };
+
+  struct Part {
+    Span span;
+    Source source;
+  };
+
+  struct Content {
+    std::uint64_t length = 0;
+    std::uint32_t mode = 0;
+    std::optional<std::uint64_t> fingerprint;
+    bool mapped = false;
+    std::vector<Part> parts;  // no two overlap; what they leave out has not changed
+    Extents saved;            // all of them together
+  };
+
+  // Throws SharedFile, or a Failure if a log is missing or damaged.
+  static Plan read(const Request& request);
+
+  Context context;
+  std::deque<Log> logs;
+  // By the paths that the files had at the checkpoint, as moved since. A folder precedes what is in it.
+  std::map<std::string, Source, std::less<>> names;
+  std::map<std::string, Content> contents;
+  std::vector<std::pair<std::string, std::uint32_t>> to_create_empty;  // with their modes
+  bool has_later_checkpoint = false;
+  std::uint64_t last_stamp = 0;
+};
+
+}  // namespace belay::snapshot::rollback
