@@ -4,3 +4,5 @@ belay_library(undo FOLDERS undo USES belay_base belay_control belay_image)
 # The rank's library links this whole, for its interposers. Fortified headers would define some of them inline.
 belay_library(rollback FOLDERS rank USES belay_undo belay_snapshot)
 target_compile_options(belay_rollback PRIVATE -U_FORTIFY_SOURCE)
+
+belay_unit_tests(rollback USES "$<LINK_LIBRARY:WHOLE_ARCHIVE,belay_rollback>")

@@ -3,8 +3,8 @@
 // A roll-back makes the files what the log says they were, whatever they are now, so it may be killed and run again. It
 // logs its own changes like a rank, so newer checkpoints stay usable. In the job's folder it uses
 //
-//   undo/         the log (log.h)
-//   taken/N/      what the Nth roll-back took away, under its whole path
+//   undo/         the log (undo/log.h)
+//   taken/N/      what the Nth roll-back took away (undo/taken.h)
 #pragma once
 
 #include <cstdint>

@@ -15,7 +15,7 @@ namespace belay::snapshot::rollback {
 template <auto& kInterposer, class Name>
 class Hidden {
  public:
-  static auto function() {
+  static decltype(&kInterposer) function() {
     static_cast<void>(&looked_up_early);
     if (address == nullptr) address = dlsym(RTLD_NEXT, Name{}());
     return reinterpret_cast<decltype(&kInterposer)>(address.load(std::memory_order_relaxed));

@@ -21,9 +21,7 @@ struct Prefix {
   std::string_view bytes() const { return {reinterpret_cast<const char*>(this), sizeof *this}; }
 };
 
-Prefix log_prefix(std::uint64_t durable_length) {
-  return {durable_length, checksum(Prefix{durable_length}.bytes())};
-}
+Prefix log_prefix(std::uint64_t durable_length) { return {durable_length, checksum(Prefix{durable_length}.bytes())}; }
 
 // Room for the notes of an ordinary interval, so that they can be written on a disk that has filled up since.
 constexpr std::uint64_t kReservedLogBytes = 16384;
@@ -60,13 +58,16 @@ Context Context::of_job(const std::string& folder) {
 }
 
 bool Context::excludes(std::string_view path) const {
-  for (const std::string_view system : {"/dev", "/proc", "/sys"}) {
-    if (is_under(path, system)) return true;
-  }
+  // What lies in /dev/shm itself is shared memory, which is in the images. Folders there hold ordinary files.
+  constexpr std::string_view kShared = "/dev/shm/";
+  const bool is_in_a_shared_folder = path.starts_with(kShared) && path.find('/', kShared.size()) != path.npos;
+  if ((is_under(path, "/dev") && !is_in_a_shared_folder) || is_under(path, "/proc") || is_under(path, "/sys"))
+    return true;
   for (const std::string_view own : {"undo", "taken", "checkpoints", "objects"}) {
     if (is_under(path, folder) && is_under(path, join(folder, own))) return true;
   }
-  return std::ranges::any_of(settings.exclude, [&](const std::string& pattern) { return pattern_covers(pattern, path); });
+  return std::ranges::any_of(settings.exclude,
+                             [&](const std::string& pattern) { return pattern_covers(pattern, path); });
 }
 
 std::string undo_path(const std::string& job_folder) { return job_folder + "/undo"; }

@@ -1,6 +1,7 @@
 #include "snapshot/rollback/undo/plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "snapshot/rollback/undo/recorder.h"
 
@@ -12,8 +13,9 @@ bool has_rank(const std::vector<int>& ranks, int rank) { return std::ranges::bin
 // Follows the job's folder or its working directory, whichever held the path more closely.
 std::string moved_path(const std::string& path, const Context& then, const Context& now) {
   std::pair<std::string_view, std::string_view> best;
-  for (const auto& move : {std::pair<std::string_view, std::string_view>{then.settings.directory, now.settings.directory},
-                           {then.folder, now.folder}}) {
+  for (const auto& move :
+       {std::pair<std::string_view, std::string_view>{then.settings.directory, now.settings.directory},
+        {then.folder, now.folder}}) {
     if (move.first.size() > std::max<std::size_t>(best.first.size(), 1) && is_under(path, move.first)) best = move;
   }
   return std::string(best.second).append(path, best.first.size());
@@ -43,7 +45,8 @@ class Planner {
   void take(const Plan::Source& source) {
     const Note& note = source.note();
     if (note.kind == Kind::kLength || note.kind == Kind::kBytes) {
-      if (const std::string* home = home_of(note)) take_content(*home, source);
+      if (const std::string* home = home_of(note)) return take_content(*home, source);
+      if (note.other_names || note.path.empty()) homeless_[note.key].push_back(source);
     } else if (!has_path_or_ancestor(plan_.names, note.path)) {
       if (note.kind == Kind::kKeptFile) follow_kept_file(source);
       plan_.names.emplace(note.path, source);
@@ -55,8 +58,11 @@ class Planner {
   const std::string* home_of(const Note& note) {
     const bool name_is_unchanged = !note.path.empty() && !has_path_or_ancestor(plan_.names, note.path);
     const auto known = homes_.find(note.key);
-    if (name_is_unchanged && (known == homes_.end() || !note.other_names)) return &(homes_[note.key] = note.path);
-    return known == homes_.end() ? nullptr : &known->second;
+    if (!name_is_unchanged || (known != homes_.end() && note.other_names)) {
+      return known == homes_.end() ? nullptr : &known->second;
+    }
+    for (const Plan::Source& earlier : std::exchange(homeless_[note.key], {})) take_content(note.path, earlier);
+    return &(homes_[note.key] = note.path);
   }
 
   void follow_kept_file(const Plan::Source& source) {
@@ -87,6 +93,7 @@ class Planner {
   Plan& plan_;
   Volumes volumes_;
   std::map<FileKey, std::string> homes_;
+  std::map<FileKey, std::vector<Plan::Source>> homeless_;  // on files that may yet turn up under an old name
 };
 
 // A rank notes a file once in each of its own intervals, so all of another's logs count, however old.
@@ -115,9 +122,10 @@ void refuse_missing_logs(const Request& request, const std::map<int, std::uint64
   for (const int rank : request.leads ? request.ranks : request.ranks_here) {
     const IntervalName first{rank, begun.contains(rank) ? begun.at(rank) : 0, std::to_string(request.checkpoint)};
     if (whole.contains(join(join(undo_path(request.folder), first.text()), kMainLog))) continue;
-    fail("the log of what rank {} did to its files after checkpoint {} is missing from {}, or is damaged; --force goes "
-         "on with those files as they are",
-         rank, request.checkpoint, undo_path(request.folder));
+    fail(
+        "the log of what rank {} did to its files after checkpoint {} is missing from {}, or is damaged; --force goes "
+        "on with those files as they are",
+        rank, request.checkpoint, undo_path(request.folder));
   }
 }
 

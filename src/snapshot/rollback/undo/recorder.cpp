@@ -117,7 +117,8 @@ std::uint64_t Recorder::before_write(int fd, Span span, Unseen unseen) {
   if (!status || !S_ISREG(status->stx_mode) || status->stx_nlink == 0) return 0;
   const Volumes::Place place = volumes_.place_of(fd);
   auto known = contents_.find(place.key);
-  if (known == contents_.end() || unseen != Unseen::kNot) {
+  const auto has_found_a_name = [&] { return known->second.is_nameless && !name_of(fd).ends_with(" (deleted)"); };
+  if (known == contents_.end() || unseen != Unseen::kNot || has_found_a_name()) {
     known = contents_.insert_or_assign(place.key, begin_content(fd, place, unseen)).first;
   }
   Content& content = known->second;
@@ -133,6 +134,7 @@ Recorder::Content Recorder::begin_content(int fd, Volumes::Place place, Unseen u
   if (const auto named = status_of(note.path); !named || named->st_ino != status.st_ino) note.path.clear();
   note.other_names = status.st_nlink > 1;
   Content content{.identity = note, .length = static_cast<std::uint64_t>(status.st_size)};
+  content.is_nameless = note.path.empty();
 
   note.mode = status.st_mode;
   note.number = content.length;

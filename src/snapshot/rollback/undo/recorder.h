@@ -56,6 +56,7 @@ class Recorder {
   struct Content {
     Note identity;             // the part that its notes have in common
     std::uint64_t length = 0;  // when it was first noted; nothing past this needs saving
+    bool is_nameless = false;  // it was reached through a name that it has lost, and may have others
     Extents saved;
     Span last_saved;
   };

@@ -30,7 +30,7 @@ void copy_tree(const std::string& from, const std::string& to) {
 
 }  // namespace
 
-std::string Taken::place_for(const std::string& path) {
+std::string Taken::place_for(std::string_view part, const std::string& path) {
   if (folder_.empty()) {
     const std::string all = join(job_folder_, "taken");
     int number = 0;
@@ -38,7 +38,7 @@ std::string Taken::place_for(const std::string& path) {
     // Other hosts may be rolling back their own disks.
     while (!make_private_folder(folder_ = join(all, std::to_string(++number)))) continue;
   }
-  std::string place = folder_ + path;
+  std::string place = join(folder_, part) + path;
   make_private_folder(parent_path(place));
   for (std::string folder = place; folder != job_folder_;) unsynced_folders_.insert(folder = parent_path(folder));
   return place;
@@ -46,7 +46,7 @@ std::string Taken::place_for(const std::string& path) {
 
 void Taken::take(const std::string& path) {
   fault_point("rollback-take");
-  const std::string place = place_for(path);
+  const std::string place = place_for("removed", path);
   if (std::rename(path.c_str(), place.c_str()) == 0) return;
   if (errno != EXDEV) fail_errno("cannot move {} to {}", path, place);
   copy_tree(path, place);
@@ -57,8 +57,8 @@ void Taken::take(const std::string& path) {
 
 void Taken::copy_range(const std::string& path, const Reader& file, Span span, bool is_whole_file) {
   fault_point("rollback-keep");
-  std::string place = place_for(path);
-  if (!is_whole_file || status_of(place)) place += fmt::format(".from-{}", span.begin);
+  std::string place = place_for("changed", path);
+  if (!is_whole_file) place += fmt::format(".from-{}", span.begin);
   copy_to_new_file(file, span, place, S_IRUSR | S_IWUSR);
 }
 

@@ -1,5 +1,8 @@
-// What one roll-back takes away. A file or a folder is at taken/N/ITS/WHOLE/PATH. Of a file that stays, the bytes from
-// OFFSET on that were cut off or overwritten are at taken/N/ITS/WHOLE/PATH.from-OFFSET.
+// What one roll-back takes away, in taken/N of the job's folder:
+//
+//   removed/WHOLE/PATH               a file or a folder that lost its name
+//   changed/WHOLE/PATH               what a file held before all of it was put back
+//   changed/WHOLE/PATH.from-OFFSET   the bytes from that offset on that were cut off or put back
 #pragma once
 
 #include <set>
@@ -23,7 +26,7 @@ class Taken {
   const std::string& folder() const { return folder_; }
 
  private:
-  std::string place_for(const std::string& path);
+  std::string place_for(std::string_view part, const std::string& path);
 
   std::string job_folder_;
   std::string folder_;
