@@ -13,11 +13,14 @@ constexpr std::uint64_t kBackground = 8;
 
 Plan::Plan(std::uint64_t seed, int ranks) {
   std::minstd_rand random(seed + 1);
+  const bool in_a_chain = seed % 3 == 0;  // so that news travels far from the event that caused it
   constexpr std::size_t kWords[] = {1, 1, 2, 9, 9, 140, 300, 400};
   for (int round = 0; round < rounds; ++round) {
     for (int count = 2 * ranks; count > 0; --count) {
-      messages.push_back({round, static_cast<int>(random() % ranks), static_cast<int>(random() % ranks),
-                          8 * kWords[random() % std::size(kWords)], random() % 4 == 0, random() % 4 == 0});
+      const int from = static_cast<int>(random() % ranks);
+      const int to = static_cast<int>(in_a_chain ? std::min<int>(from + random() % 2, ranks - 1) : random() % ranks);
+      messages.push_back({round, from, count == 1 && in_a_chain ? 0 : to, 8 * kWords[random() % std::size(kWords)],
+                          random() % 4 == 0, random() % 4 == 0});
     }
   }
 }

@@ -54,6 +54,7 @@ class Job {
   std::deque<Rank> ranks_;
   std::optional<Network> near_;
   std::optional<Network> far_;
+  unsigned logger_slowness_ = chance(4) ? 60 : 4;
   std::uint32_t epoch_ = 0;
   std::uint64_t clock_ = 1;  // ticks with each event
   Phase phase_ = Phase::running;
@@ -272,7 +273,7 @@ void Job::step() {
   if (verdict_.failures < kMostFailures && chance(troubled ? 40 : 120 * size_)) return fail();
   if (chance(12)) return step_runtime();
   // Events linger until some message waits for them, which is the worst that a logger may do.
-  if (const int rank = any_rank(); chance(4) && std::exchange(ranks_[rank].waits_for_logger, false))
+  if (const int rank = any_rank(); chance(logger_slowness_) && std::exchange(ranks_[rank].waits_for_logger, false))
     return log_events(hosts_[rank]);
   Rank& rank = ranks_[any_rank()];
   if (rank.dead) return;
