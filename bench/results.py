@@ -7,8 +7,10 @@ from typing import Optional
 
 from libraries import Values
 
-# A baseline that is this much slower than another in every case cannot be the one that counts, and runs no more.
-HOPELESS = 3
+
+def hopeless(times: Values, rival: Values) -> bool:
+    """Whether a baseline is too slow to be the one that counts, and to be worth waiting for again."""
+    return all(times[case] > max(10 * rival[case], 0.004) for case in rival)
 
 
 @dataclass
@@ -44,8 +46,7 @@ def interleave(contenders: Mapping[str, Callable[[], Values]], rounds: int) -> l
         latest = {name: contenders[name]() for name in active[first:] + active[:first]}
         measured.append(latest)
         for name in active[1:]:
-            rivals = [latest[other] for other in active[1:] if other != name]
-            if any(all(latest[name][case] > HOPELESS * rival[case] for case in rival) for rival in rivals):
+            if any(hopeless(latest[name], latest[rival]) for rival in active[1:]):
                 active.remove(name)
     return measured
 
