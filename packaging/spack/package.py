@@ -25,5 +25,10 @@ class Belay(CMakePackage):  # type: ignore[misc]
         return [self.define("BELAY_TESTS", False), self.define("CMAKE_UNITY_BUILD", True)]
 
     def setup_dependent_package(self, module: object, dependent_spec: object) -> None:
-        for attribute, wrapper in {"mpicc": "mpicc", "mpicxx": "mpicxx", "mpifc": "mpifort", "mpif77": "mpifort"}.items():
+        for attribute, wrapper in {
+            "mpicc": "mpicc",
+            "mpicxx": "mpicxx",
+            "mpifc": "mpifort",
+            "mpif77": "mpifort",
+        }.items():
             setattr(self.spec, attribute, join_path(self.prefix.bin, wrapper))

@@ -34,7 +34,15 @@ def test_fortran(abi, form):
 
 def test_mpif_h_in_fixed_form():
     source = Path("fixed.f").resolve()
-    lines = ["program fixed", "implicit none", "include 'mpif.h'", "integer e", "call mpi_init(e)", "call mpi_finalize(e)", "end"]
+    lines = [
+        "program fixed",
+        "implicit none",
+        "include 'mpif.h'",
+        "integer e",
+        "call mpi_init(e)",
+        "call mpi_finalize(e)",
+        "end",
+    ]
     source.write_text("".join(f"      {line}\n" for line in lines))
     belay("run", "-n", 2, build("belay", "mpifort", source, "-Werror"))
 

@@ -72,8 +72,12 @@ def test_extension_fails_only_when_called():
 
 def test_library_that_needs_much_static_tls():
     """As jemalloc does. An auditor makes glibc set less aside."""
-    Path("big.c").write_text('__thread char big[100000] __attribute__((tls_model("initial-exec"))); int get() { return big[9]; }')
-    Path("main.c").write_text('#include <stdio.h>\nint get(); int main(int c, char** v) { puts(v[c - 1]); return get(); }')
+    Path("big.c").write_text(
+        '__thread char big[100000] __attribute__((tls_model("initial-exec"))); int get() { return big[9]; }'
+    )
+    Path("main.c").write_text(
+        "#include <stdio.h>\nint get(); int main(int c, char** v) { puts(v[c - 1]); return get(); }"
+    )
     command("cc", "-shared", "-fPIC", "big.c", "-o", "libbig.so")
     command("cc", "main.c", "./libbig.so", "-o", "main")
     assert run("./main", "two words").stdout == "two words\n" * 2
@@ -85,13 +89,20 @@ def exports(library):
 
 @pytest.mark.parametrize(
     "stand_in, libraries",
-    [("mpich", ["mpich.so.12", "mpichfort.so.12"]), ("openmpi", ["mpi.so.40", "mpi_mpifh.so.40", "mpi_usempif08.so.40"])],
+    [
+        ("mpich", ["mpich.so.12", "mpichfort.so.12"]),
+        ("openmpi", ["mpi.so.40", "mpi_mpifh.so.40", "mpi_usempif08.so.40"]),
+    ],
 )
 def test_stand_in_has_every_public_symbol(stand_in, libraries):
     public = re.compile(r"P?MPI_[A-Z][a-z]\w*(?<!_f)(?<!_f08)|p?mpi_\w+(?<!_f90)_(?<!__)|OMPI_C_\w+")
-    theirs = {name for library in libraries for name in exports(SYSTEM_LIBRARIES / f"lib{library}") if public.fullmatch(name)}
+    theirs = {
+        name for library in libraries for name in exports(SYSTEM_LIBRARIES / f"lib{library}") if public.fullmatch(name)
+    }
     assert len(theirs) > 2000
-    assert {name for name in theirs if "delete_error" not in name} - exports(BUILD / "lib" / f"libbelay-{stand_in}.so") == set()
+    assert {name for name in theirs if "delete_error" not in name} - exports(
+        BUILD / "lib" / f"libbelay-{stand_in}.so"
+    ) == set()
 
 
 def test_standard_library_has_all_of_mpi_5_and_nothing_else():

@@ -29,7 +29,9 @@ def test_links_only_when_there_is_something_to_link():
 def test_arguments_reach_the_chosen_compiler_unchanged():
     words = ["-DA=two words", "$HOME", "", "-c"]
     environment = {**os.environ, "BELAY_CC": "printf [%s]"}
-    assert command(MPICC, *words, env=environment).stdout == "".join(f"[{word}]" for word in [f"-I{BUILD}/include", *words])
+    assert command(MPICC, *words, env=environment).stdout == "".join(
+        f"[{word}]" for word in [f"-I{BUILD}/include", *words]
+    )
     assert command("sh", "-c", command(MPICC, "-show", *words, env=environment).stdout).stdout.endswith("[$HOME][][-c]")
 
 
@@ -42,8 +44,11 @@ def test_header_is_strict_c89():
 
 
 def test_cmake_finds_a_prefix_that_was_moved(moved_prefix):
-    assert shlex.split(command(moved_prefix / "bin/mpicc", "--showme:incdirs").stdout) == [str(moved_prefix / "include")]
-    Path("CMakeLists.txt").write_text(f"""
+    assert shlex.split(command(moved_prefix / "bin/mpicc", "--showme:incdirs").stdout) == [
+        str(moved_prefix / "include")
+    ]
+    Path("CMakeLists.txt").write_text(
+        f"""
         cmake_minimum_required(VERSION 3.20)
         project(Hello C Fortran)
         find_package(MPI 5 REQUIRED)
@@ -51,7 +56,8 @@ def test_cmake_finds_a_prefix_that_was_moved(moved_prefix):
           message(FATAL_ERROR "a Fortran interface is missing")
         endif()
         add_executable(hello "{HERE}/hello.c")
-        target_link_libraries(hello MPI::MPI_C)""")
+        target_link_libraries(hello MPI::MPI_C)"""
+    )
     command("cmake", "-GNinja", "-Bbuild", f"-DMPI_HOME={moved_prefix}")
     command("cmake", "--build", "build")
     done = command(moved_prefix / "bin/belay", "run", "-n", 2, "build/hello")

@@ -13,16 +13,11 @@ namespace {
 std::optional<Family> family_of_attribute(int keyval) {
   switch (keyval) {
     case MPI_HOST:
-    case MPI_IO:
-      return Family::rank;
-    case MPI_LASTUSEDCODE:
-      return Family::error;
-    case MPI_WIN_CREATE_FLAVOR:
-      return Family::flavor;
-    case MPI_WIN_MODEL:
-      return Family::model;
-    default:
-      return std::nullopt;
+    case MPI_IO: return Family::rank;
+    case MPI_LASTUSEDCODE: return Family::error;
+    case MPI_WIN_CREATE_FLAVOR: return Family::flavor;
+    case MPI_WIN_MODEL: return Family::model;
+    default: return std::nullopt;
   }
 }
 
@@ -106,21 +101,29 @@ int Win_get_attr_fortran(MPI_Win win, int keyval, MPI_Aint* value, int* flag) {
 
 int Type_get_contents(MPI_Datatype type, int max_integers, int max_addresses, int max_types, int* integers,
                       MPI_Aint* addresses, MPI_Datatype* types) {
-  const int code = belay_MPI_Type_get_contents(type, max_integers, max_addresses, max_types, integers, addresses, types);
+  const int code =
+      belay_MPI_Type_get_contents(type, max_integers, max_addresses, max_types, integers, addresses, types);
   return translate_contents(code, type, integers);
 }
 
 int Type_get_contents_c(MPI_Datatype type, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_counts,
-                        MPI_Count max_types, int* integers, MPI_Aint* addresses, MPI_Count* counts, MPI_Datatype* types) {
+                        MPI_Count max_types, int* integers, MPI_Aint* addresses, MPI_Count* counts,
+                        MPI_Datatype* types) {
   const int code = belay_MPI_Type_get_contents_c(type, max_integers, max_addresses, max_counts, max_types, integers,
                                                  addresses, counts, types);
   return translate_contents(code, type, integers);
 }
 
-int Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) { return belay_MPI_Comm_set_errhandler(comm, defined(handler)); }
+int Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) {
+  return belay_MPI_Comm_set_errhandler(comm, defined(handler));
+}
 int Errhandler_set(MPI_Comm comm, MPI_Errhandler handler) { return belay_MPI_Errhandler_set(comm, defined(handler)); }
-int File_set_errhandler(MPI_File file, MPI_Errhandler handler) { return belay_MPI_File_set_errhandler(file, defined(handler)); }
-int Win_set_errhandler(MPI_Win win, MPI_Errhandler handler) { return belay_MPI_Win_set_errhandler(win, defined(handler)); }
+int File_set_errhandler(MPI_File file, MPI_Errhandler handler) {
+  return belay_MPI_File_set_errhandler(file, defined(handler));
+}
+int Win_set_errhandler(MPI_Win win, MPI_Errhandler handler) {
+  return belay_MPI_Win_set_errhandler(win, defined(handler));
+}
 
 int Get_version(int* version, int* subversion) {
   const int code = belay_MPI_Get_version(version, subversion);

@@ -5,8 +5,8 @@
 
 #include "mpi/core/callback.h"
 
-// What MPI::ERRORS_THROW_EXCEPTIONS does. While it is null the error is only returned, which is right for MPICH, whose C++ library
-// throws once the call has returned.
+// What MPI::ERRORS_THROW_EXCEPTIONS does. While it is null the error is only returned, which is right for MPICH, whose
+// C++ library throws once the call has returned.
 extern "C" __attribute__((visibility("default"))) belay::mpi::Callback belay_throwing_handler;
 
 #pragma GCC visibility push(hidden)
@@ -23,7 +23,8 @@ int Win_get_attr_fortran(MPI_Win win, int keyval, MPI_Aint* value, int* flag);
 int Type_get_contents(MPI_Datatype type, int max_integers, int max_addresses, int max_types, int* integers,
                       MPI_Aint* addresses, MPI_Datatype* types);
 int Type_get_contents_c(MPI_Datatype type, MPI_Count max_integers, MPI_Count max_addresses, MPI_Count max_counts,
-                        MPI_Count max_types, int* integers, MPI_Aint* addresses, MPI_Count* counts, MPI_Datatype* types);
+                        MPI_Count max_types, int* integers, MPI_Aint* addresses, MPI_Count* counts,
+                        MPI_Datatype* types);
 
 // The core learns of the throwing handler when it is first used.
 int Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler);

@@ -59,7 +59,10 @@ class Cell {
   using Foreign = typename Codec::Foreign;
 
   Cell(Codec codec, Foreign* foreign, Flow flow)
-      : codec_(codec), foreign_(foreign), flow_(flow), value_(foreign && flow != Flow::out ? codec.load(foreign) : codec.unset()) {}
+      : codec_(codec),
+        foreign_(foreign),
+        flow_(flow),
+        value_(foreign && flow != Flow::out ? codec.load(foreign) : codec.unset()) {}
   Cell(const Cell&) = delete;
   ~Cell() {
     if (foreign_ && flow_ != Flow::in) codec_.store(value_, foreign_);

@@ -58,7 +58,9 @@ struct CInvokers {
     return Abi::error(call_user<int>(function, handle, keyval, value.for_c(), state));
   }
 
-  static int free_request(mpi::UserFunction function, void* state) { return Abi::error(call_user<int>(function, state)); }
+  static int free_request(mpi::UserFunction function, void* state) {
+    return Abi::error(call_user<int>(function, state));
+  }
 
   static int cancel_request(mpi::UserFunction function, void* state, bool complete) {
     return Abi::error(call_user<int>(function, state, int{complete}));
@@ -78,8 +80,17 @@ struct CInvokers {
     return static_cast<MPI_T_cb_safety>(Abi::value(Family::safety, standard));
   }
 
-  static constexpr mpi::Invokers kTable = {std::numeric_limits<Count>::max(), reduce, handle_error, copy_attribute,
-      delete_attribute, Abi::query, free_request, cancel_request, convert, file_extent, safety};
+  static constexpr mpi::Invokers kTable = {std::numeric_limits<Count>::max(),
+                                           reduce,
+                                           handle_error,
+                                           copy_attribute,
+                                           delete_attribute,
+                                           Abi::query,
+                                           free_request,
+                                           cancel_request,
+                                           convert,
+                                           file_extent,
+                                           safety};
 };
 
 template <class Abi, class Count, class Function>

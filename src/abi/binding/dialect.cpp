@@ -55,7 +55,8 @@ MPI_Offset standard_displacement(MPI_Offset foreign) {
 
 Transfer transfer_of(const MPI_Status& status) {
   const int* fields = status.MPI_internal;
-  const std::uint64_t bytes = static_cast<std::uint64_t>(fields[kBytesHigh]) << 32 | static_cast<std::uint32_t>(fields[kBytesLow]);
+  const std::uint64_t bytes =
+      static_cast<std::uint64_t>(fields[kBytesHigh]) << 32 | static_cast<std::uint32_t>(fields[kBytesLow]);
   return {fields[kBytesHigh] == kUnset ? 0 : bytes, fields[kCancelled] != kUnset && fields[kCancelled]};
 }
 
@@ -67,7 +68,8 @@ void set_transfer(Transfer transfer, MPI_Status& status) {
 
 MPI_Status load_status(const int* foreign) {
   const Limits& layout = kDialect.limits;
-  MPI_Status status = {standard_value(Family::rank, foreign[layout.f_source]), standard_value(Family::tag, foreign[layout.f_tag]),
+  MPI_Status status = {standard_value(Family::rank, foreign[layout.f_source]),
+                       standard_value(Family::tag, foreign[layout.f_tag]),
                        standard_value(Family::error, foreign[layout.f_error])};
   set_transfer(load_transfer(foreign), status);
   return status;

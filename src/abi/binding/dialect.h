@@ -65,7 +65,8 @@ int lookup_standard(Family family, int foreign);
 int lookup_foreign(Family family, int standard);
 
 inline bool is_plain(Family family, int value) {
-  return family == Family::error ? value == MPI_SUCCESS : (family == Family::rank || family == Family::tag) && value >= 0;
+  return family == Family::error ? value == MPI_SUCCESS
+                                 : (family == Family::rank || family == Family::tag) && value >= 0;
 }
 inline int standard_value(Family family, int foreign) {
   return is_plain(family, foreign) ? foreign : lookup_standard(family, foreign);

@@ -13,7 +13,9 @@ void refuse_dynamic_processes() {
         "start all ranks with the job");
 }
 
-BELAY_EXPORT int belay_raise(const char* call, int code, const char* text) { return raise(call, 0, capture(Error(code, text))); }
+BELAY_EXPORT int belay_raise(const char* call, int code, const char* text) {
+  return raise(call, 0, capture(Error(code, text)));
+}
 
 int tool_error_code(Error* error) {
   const std::unique_ptr<Error> owned(error);

@@ -25,9 +25,9 @@ struct Sentinels {
 extern const Sentinels kSentinels;
 
 // How C code recognises an ignored status that Fortran handed to it.
-#define BELAY_STATUS_SENTINELS_FOR_C(one, many, f08_one, f08_many)          \
-  BELAY_VARIABLE(int*, c_status_ignore, MPI_F_STATUS_IGNORE) = (one);       \
-  BELAY_VARIABLE(int*, c_statuses_ignore, MPI_F_STATUSES_IGNORE) = (many);  \
+#define BELAY_STATUS_SENTINELS_FOR_C(one, many, f08_one, f08_many)              \
+  BELAY_VARIABLE(int*, c_status_ignore, MPI_F_STATUS_IGNORE) = (one);           \
+  BELAY_VARIABLE(int*, c_statuses_ignore, MPI_F_STATUSES_IGNORE) = (many);      \
   BELAY_VARIABLE(int*, c_f08_status_ignore, MPI_F08_STATUS_IGNORE) = (f08_one); \
   BELAY_VARIABLE(int*, c_f08_statuses_ignore, MPI_F08_STATUSES_IGNORE) = (f08_many)
 

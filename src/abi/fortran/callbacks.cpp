@@ -75,8 +75,17 @@ struct FortranInvokers {
     return call_with_ierror(function, &handle, extent, state);
   }
 
-  static constexpr mpi::Invokers kTable = {std::numeric_limits<Count>::max(), reduce, handle_error, copy_attribute,
-      delete_attribute, query_request, free_request, cancel_request, convert, file_extent, nullptr};
+  static constexpr mpi::Invokers kTable = {std::numeric_limits<Count>::max(),
+                                           reduce,
+                                           handle_error,
+                                           copy_attribute,
+                                           delete_attribute,
+                                           query_request,
+                                           free_request,
+                                           cancel_request,
+                                           convert,
+                                           file_extent,
+                                           nullptr};
 };
 
 }  // namespace

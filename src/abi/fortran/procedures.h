@@ -39,10 +39,10 @@ BELAY_EXPORT void mpi_status_f2f08_(int* from, int* to, int* ierror) {
 BELAY_EXPORT int belay_handles_equal(const int* left, const int* right) { return *left == *right; }
 BELAY_EXPORT int belay_handles_differ(const int* left, const int* right) { return *left != *right; }
 
-#define BELAY_SIZEOF(BYTES)                                                \
+#define BELAY_SIZEOF(BYTES)                                               \
   BELAY_EXPORT void belay_sizeof_##BYTES(void*, int* size, int* ierror) { \
-    *size = BYTES;                                                         \
-    set_ierror(ierror, MPI_SUCCESS);                                       \
+    *size = BYTES;                                                        \
+    set_ierror(ierror, MPI_SUCCESS);                                      \
   }
 BELAY_SIZEOF(1)
 BELAY_SIZEOF(2)

@@ -38,7 +38,8 @@ void PackedSection::pack() {
   const std::size_t size = section_.element_size;
   char* next = copy_ = static_cast<char*>(allocate(element_count(section_), size));
   // Also for a result, of which the call may write only a part.
-  for_each_element(section_, section_.rank, section_.base, [&](char* element) { next = static_cast<char*>(mempcpy(next, element, size)); });
+  for_each_element(section_, section_.rank, section_.base,
+                   [&](char* element) { next = static_cast<char*>(mempcpy(next, element, size)); });
 }
 
 void PackedSection::unpack() {
@@ -96,7 +97,8 @@ void TypedSection::describe(const Descriptor& section) {
 }
 
 void refuse_section(const char* call, int* ierror) {
-  set_ierror(ierror, belay_raise(call, MPI_ERR_BUFFER, "this call cannot take this array section; pass a contiguous array"));
+  set_ierror(ierror,
+             belay_raise(call, MPI_ERR_BUFFER, "this call cannot take this array section; pass a contiguous array"));
 }
 
 }  // namespace belay::abi

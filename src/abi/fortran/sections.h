@@ -57,7 +57,8 @@ class PackedSection {
 class TypedSection {
  public:
   template <class Count>
-  TypedSection(const Descriptor* section, const Count* count, const int* datatype) : count_(*count), datatype_(*datatype) {
+  TypedSection(const Descriptor* section, const Count* count, const int* datatype)
+      : count_(*count), datatype_(*datatype) {
     if (!section->contiguous()) describe(*section);
   }
   TypedSection(const TypedSection&) = delete;
@@ -69,7 +70,9 @@ class TypedSection {
   bool usable() const { return usable_; }
   // For a count of either width, since the low half comes first.
   template <class Count>
-  Count* count() { return reinterpret_cast<Count*>(&count_); }
+  Count* count() {
+    return reinterpret_cast<Count*>(&count_);
+  }
   int* datatype() { return &datatype_; }
 
  private:

@@ -10,8 +10,14 @@ from model import FUNCTIONS, HANDLES, PUBLIC_FUNCTIONS, Function, Parameter, c_t
 WITH_ERROR_HANDLER = ("Comm", "Win", "File", "Session")
 
 
-def by_heat(stem: str, includes: str, namespace: str, functions: list[Function], define: Callable[[Function], str],
-            extra: str = "") -> dict[str, str]:
+def by_heat(
+    stem: str,
+    includes: str,
+    namespace: str,
+    functions: list[Function],
+    define: Callable[[Function], str],
+    extra: str = "",
+) -> dict[str, str]:
     """Two sources, which the build compiles with different optimisation."""
     sources = {}
     for heat in ("hot", "cold"):
@@ -102,7 +108,8 @@ def entry(function: Function) -> str:
 def standard_binding(function: Function) -> str:
     arguments = [
         f"c_callback<StandardAbi, {'MPI_Count' if parameter.kind.endswith('_c') else 'int'}>({parameter.name})"
-        if parameter.is_callback else parameter.name
+        if parameter.is_callback
+        else parameter.name
         for parameter in function.parameters
     ]
     body = f"return belay_MPI_{function.name}({', '.join(arguments)});"
@@ -112,7 +119,12 @@ def standard_binding(function: Function) -> str:
 def standard_casts() -> str:
     return "".join(
         export_c(f"MPI_{handle_prefix(handle)}_toint", "int", f"{c_type(handle)} handle", "return number_of(handle);")
-        + export_c(f"MPI_{handle_prefix(handle)}_fromint", c_type(handle), "int number", f"return handle_of<{c_type(handle)}>(number);")
+        + export_c(
+            f"MPI_{handle_prefix(handle)}_fromint",
+            c_type(handle),
+            "int number",
+            f"return handle_of<{c_type(handle)}>(number);",
+        )
         for handle in HANDLES
     )
 
@@ -122,6 +134,12 @@ def files() -> dict[str, str]:
         "abi/entries.h": entries_h(),
         "abi/families.h": headers.families_h(),
         **by_heat("entries", '#include "abi/entries/support.h"', "belay::mpi", FUNCTIONS, entry),
-        **by_heat("standard", '#include "abi/standard/c_abi.h"', "belay::abi", PUBLIC_FUNCTIONS, standard_binding,
-                  standard_casts()),
+        **by_heat(
+            "standard",
+            '#include "abi/standard/c_abi.h"',
+            "belay::abi",
+            PUBLIC_FUNCTIONS,
+            standard_binding,
+            standard_casts(),
+        ),
     }

@@ -100,7 +100,9 @@ def stems(function: Function) -> list[str]:
 
 def classic_names(function: Function) -> list[str]:
     both = [prefix + stem for stem in stems(function) for prefix in ("p", "")]
-    return [] if is_large(function) else [name for stem in both for name in (f"{stem}_", stem, f"{stem}__", stem.upper())]
+    return (
+        [] if is_large(function) else [name for stem in both for name in (f"{stem}_", stem, f"{stem}__", stem.upper())]
+    )
 
 
 def f08_names(function: Function, suffix: str) -> list[str]:
@@ -112,7 +114,9 @@ def f08_names(function: Function, suffix: str) -> list[str]:
 
 def procedure(function: Function, names: list[str], f08: bool) -> str:
     call = FortranTranslator(function, f08).call()
-    body = f"return {call};" if function.result else f"set_ierror(ierror, {call});" if has_ierror(function) else f"{call};"
+    body = (
+        f"return {call};" if function.result else f"set_ierror(ierror, {call});" if has_ierror(function) else f"{call};"
+    )
     return export(names, c_type(function.result or "void"), declare(signature(function)), body)
 
 
@@ -166,8 +170,10 @@ def expand(pattern: str) -> list[str]:
 def handle_variables(abi: str, pattern: str) -> str:
     values = {member.name.lower(): signed(member.values(abi)[-1]) for _, member in tables.handles_of(abi)}
     values |= {"long_long_int": values["long_long"], "c_complex": values["c_float_complex"]}
-    return "".join(f"BELAY_VARIABLE(int, {pattern.replace('*', name)}, {pattern.replace('*', name)}) = {value};\n"
-                   for name, value in values.items())
+    return "".join(
+        f"BELAY_VARIABLE(int, {pattern.replace('*', name)}, {pattern.replace('*', name)}) = {value};\n"
+        for name, value in values.items()
+    )
 
 
 def symbols(abi: str) -> str:

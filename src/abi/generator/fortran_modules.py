@@ -12,9 +12,20 @@ INTEGERS = {
     if family not in (*HANDLES, *TOOL_HANDLES, "displacement")
     for member in members
     if member.is_standard and not member.name.startswith(("T_", "F_"))
-} | {"STATUS_SIZE": 8, "SOURCE": 1, "TAG": 2, "ERROR": 3, "INTEGER_KIND": 4, "ADDRESS_KIND": 8, "OFFSET_KIND": 8, "COUNT_KIND": 8}
+} | {
+    "STATUS_SIZE": 8,
+    "SOURCE": 1,
+    "TAG": 2,
+    "ERROR": 3,
+    "INTEGER_KIND": 4,
+    "ADDRESS_KIND": 8,
+    "OFFSET_KIND": 8,
+    "COUNT_KIND": 8,
+}
 
-PREDEFINED = {member.name: (handle, signed(member.values("standard")[0])) for handle in HANDLES for member in FAMILIES[handle]}
+PREDEFINED = {
+    member.name: (handle, signed(member.values("standard")[0])) for handle in HANDLES for member in FAMILIES[handle]
+}
 PREDEFINED |= {"LONG_LONG_INT": PREDEFINED["LONG_LONG"], "C_COMPLEX": PREDEFINED["C_FLOAT_COMPLEX"]}
 
 SENTINELS = {
@@ -28,8 +39,17 @@ SENTINELS = {
     "argvs_null": "character {}(1,1)",
 }
 STATUS_SENTINELS = {"status_ignore": "integer {}(8)", "statuses_ignore": "integer {}(8,1)"}
-CALLBACKS = [f"MPI_{kind}{name}_FN" for kind in ("", "COMM_", "TYPE_", "WIN_") for name in ("DUP", "NULL_COPY", "NULL_DELETE")]
-WIDE_KINDS = {"Aint": "ADDRESS", "state": "ADDRESS", "address": "ADDRESS", "Count": "COUNT", "Offset": "OFFSET", "displacement": "OFFSET"}
+CALLBACKS = [
+    f"MPI_{kind}{name}_FN" for kind in ("", "COMM_", "TYPE_", "WIN_") for name in ("DUP", "NULL_COPY", "NULL_DELETE")
+]
+WIDE_KINDS = {
+    "Aint": "ADDRESS",
+    "state": "ADDRESS",
+    "address": "ADDRESS",
+    "Count": "COUNT",
+    "Offset": "OFFSET",
+    "displacement": "OFFSET",
+}
 
 
 def constant(kind: str, name: str, value: object) -> list[str]:
@@ -37,14 +57,19 @@ def constant(kind: str, name: str, value: object) -> list[str]:
 
 
 def commons(sentinels: dict[str, str]) -> list[str]:
-    return [line for name, declaration in sentinels.items()
-            for line in (declaration.format(f"MPI_{name.upper()}"), f"common /belay_{name}/ MPI_{name.upper()}")]
+    return [
+        line
+        for name, declaration in sentinels.items()
+        for line in (declaration.format(f"MPI_{name.upper()}"), f"common /belay_{name}/ MPI_{name.upper()}")
+    ]
 
 
 def shared_declarations() -> list[str]:
     lines = [line for name, value in INTEGERS.items() for line in constant("integer", name, value)]
     lines += constant("integer(MPI_OFFSET_KIND)", "DISPLACEMENT_CURRENT", -1)
-    lines += constant("logical", "SUBARRAYS_SUPPORTED", ".false.") + constant("logical", "ASYNC_PROTECTS_NONBLOCKING", ".false.")
+    lines += constant("logical", "SUBARRAYS_SUPPORTED", ".false.") + constant(
+        "logical", "ASYNC_PROTECTS_NONBLOCKING", ".false."
+    )
     return lines + commons(SENTINELS)
 
 
@@ -82,7 +107,9 @@ def declaration(parameter: Parameter, f08: bool, c_pointer: bool) -> list[str]:
     if kind == "buffer" or (name == "buffer_addr" and not f08):
         return [f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}", f"type(*), dimension(*) :: {name}"]
     axes = ["MPI_STATUS_SIZE"] * (kind == "Status" and not f08) + ["3"] * (kind == "range")
-    axes += ["count"] * (kind == "string_lists") + ["*"] * (kind.startswith("string") != parameter.is_array and kind != "string")
+    axes += ["count"] * (kind == "string_lists") + ["*"] * (
+        kind.startswith("string") != parameter.is_array and kind != "string"
+    )
     # An argument that may be one of the sentinels, or that the call may leave as it is, is not intent(out).
     may_stay = parameter.is_array or kind in ("Status", "string") or name == "attribute_val"
     intent = "in" if parameter.is_input else "inout" if parameter.direction == "inout" else "" if may_stay else "out"
@@ -119,7 +146,11 @@ def classic_interfaces() -> list[str]:
 def f08_generic(function: Function) -> str | None:
     """The name under which mpi_f08 offers the function, if it does."""
     kinds = {parameter.kind for parameter in function.parameters}
-    if function.flags & {"removed", "extension"} or kinds & {SHORT_ADDRESS, "int_state"} or function.name.startswith(("Attr_", "Keyval_")):
+    if (
+        function.flags & {"removed", "extension"}
+        or kinds & {SHORT_ADDRESS, "int_state"}
+        or function.name.startswith(("Attr_", "Keyval_"))
+    ):
         return None
     if not is_large(function) or any(parameter.is_callback for parameter in function.parameters):
         return function.c_name
@@ -144,8 +175,12 @@ def operators() -> tuple[list[str], list[str]]:
         for word, operator in (("eq", "=="), ("ne", "/=")):
             name = f"belay_{handle}_{word}"
             interfaces += [f"interface operator({operator})", f"module procedure {name}", "end interface"]
-            procedures += [f"elemental logical function {name}(a, b)", f"type(MPI_{handle}), intent(in) :: a, b",
-                           f"{name} = a%MPI_VAL {operator} b%MPI_VAL", "end function"]
+            procedures += [
+                f"elemental logical function {name}(a, b)",
+                f"type(MPI_{handle}), intent(in) :: a, b",
+                f"{name} = a%MPI_VAL {operator} b%MPI_VAL",
+                "end function",
+            ]
     return interfaces, procedures
 
 
@@ -155,9 +190,15 @@ def sizeof() -> tuple[list[str], list[str]]:
     for base, kind in ((base, kind) for base, listed in kinds.items() for kind in listed):
         name = f"belay_sizeof_{base}{kind}"
         interfaces += ["interface MPI_Sizeof", f"module procedure {name}", "end interface"]
-        procedures += [f"subroutine {name}(x, size, ierror)", f"{base}({'*' if base == 'character' else kind}), intent(in) :: x(..)",
-                       "integer, intent(out) :: size", "integer, optional, intent(out) :: ierror",
-                       "size = storage_size(x) / 8", "if (present(ierror)) ierror = MPI_SUCCESS", "end subroutine"]
+        procedures += [
+            f"subroutine {name}(x, size, ierror)",
+            f"{base}({'*' if base == 'character' else kind}), intent(in) :: x(..)",
+            "integer, intent(out) :: size",
+            "integer, optional, intent(out) :: ierror",
+            "size = storage_size(x) / 8",
+            "if (present(ierror)) ierror = MPI_SUCCESS",
+            "end subroutine",
+        ]
     return interfaces, procedures
 
 
@@ -165,12 +206,19 @@ def modules() -> str:
     (operator_interfaces, operator_procedures), (sizeof_interfaces, sizeof_procedures) = operators(), sizeof()
     parts = {
         "SHARED_DECLARATIONS": shared_declarations(),
-        "HANDLE_TYPES": [line for handle in HANDLES for line in (f"type, bind(C) :: MPI_{handle}", "integer(c_int) :: MPI_VAL", "end type")],
+        "HANDLE_TYPES": [
+            line
+            for handle in HANDLES
+            for line in (f"type, bind(C) :: MPI_{handle}", "integer(c_int) :: MPI_VAL", "end type")
+        ],
         "GENERICS": operator_interfaces + sizeof_interfaces,
         "PROCEDURES": operator_procedures + sizeof_procedures,
         "CLASSIC_DECLARATIONS": classic_declarations(),
         "CLASSIC_INTERFACES": classic_interfaces(),
-        "F08_HANDLES": [f"type(MPI_{handle}), parameter :: MPI_{name} = MPI_{handle}({value})" for name, (handle, value) in PREDEFINED.items()],
+        "F08_HANDLES": [
+            f"type(MPI_{handle}), parameter :: MPI_{name} = MPI_{handle}({value})"
+            for name, (handle, value) in PREDEFINED.items()
+        ],
         "F08_INTERFACES": f08_interfaces(),
     }
     text = (TABLES / "modules.f90.in").read_text()

@@ -45,7 +45,9 @@ def callbacks() -> list[str]:
 
 
 def prototypes(prefix: str) -> list[str]:
-    lines = [f"{function.c_result} {prefix}_{function.name}({function.c_parameters()});" for function in PUBLIC_FUNCTIONS]
+    lines = [
+        f"{function.c_result} {prefix}_{function.name}({function.c_parameters()});" for function in PUBLIC_FUNCTIONS
+    ]
     for handle in HANDLES:
         lines.append(f"int {prefix}_{handle_prefix(handle)}_toint(MPI_{handle} handle);")
         lines.append(f"MPI_{handle} {prefix}_{handle_prefix(handle)}_fromint(int number);")
@@ -71,7 +73,11 @@ def core_functions() -> list[Function]:
 
 def core_declaration(row: Function) -> str:
     declared = [
-        f"Callback {small.name}" if small.is_callback else f"Counts {small.name}" if is_counts(small) else large.c_declaration()
+        f"Callback {small.name}"
+        if small.is_callback
+        else f"Counts {small.name}"
+        if is_counts(small)
+        else large.c_declaration()
         for small, large in zip(row.parameters, row.large().parameters)
     ]
     result = c_type(row.result or ("int" if row.is_tool else "void"))

@@ -10,7 +10,14 @@ from typing import Iterator
 TABLES = Path(__file__).resolve().parent.parent / "table"
 
 HANDLES = ("Comm", "Datatype", "Errhandler", "File", "Group", "Info", "Message", "Op", "Request", "Session", "Win")
-TOOL_HANDLES = ("T_enum", "T_cvar_handle", "T_pvar_handle", "T_pvar_session", "T_event_registration", "T_event_instance")
+TOOL_HANDLES = (
+    "T_enum",
+    "T_cvar_handle",
+    "T_pvar_handle",
+    "T_pvar_session",
+    "T_event_registration",
+    "T_event_instance",
+)
 
 # Kinds that are pointers in C whichever way the data goes.
 POINTER_KINDS = {
@@ -201,7 +208,9 @@ def parse_function(row: str) -> Function:
         raise ValueError(f"functions.txt has the malformed row '{row}'")
     name, listed, variadic, result, other, flags = match.groups()
     parameters = tuple(parse_parameter(text) for text in listed.split(", ") if text)
-    return Function(name, parameters, result, name, other or name, frozenset(flags.split() + ["variadic"] * bool(variadic)))
+    return Function(
+        name, parameters, result, name, other or name, frozenset(flags.split() + ["variadic"] * bool(variadic))
+    )
 
 
 ROWS = {function.name: function for function in map(parse_function, rows("functions.txt"))}

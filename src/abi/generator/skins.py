@@ -79,11 +79,25 @@ def conversions() -> str:
     for kind in HANDLES:
         name, handle = f"MPI_{handle_prefix(kind)}", handle_type(kind)
         for to_int, from_int in (("c2f", "f2c"), ("toint", "fromint")):
-            text += export_c(f"{name}_{to_int}", "int", f"{handle} handle", f"return foreign_number(load_handle(HandleKind::{kind}, handle));")
-            text += export_c(f"{name}_{from_int}", handle, "int number",
-                             f"{handle} handle; store_handle(load_handle(HandleKind::{kind}, number), handle); return handle;")
+            text += export_c(
+                f"{name}_{to_int}",
+                "int",
+                f"{handle} handle",
+                f"return foreign_number(load_handle(HandleKind::{kind}, handle));",
+            )
+            text += export_c(
+                f"{name}_{from_int}",
+                handle,
+                "int number",
+                f"{handle} handle; store_handle(load_handle(HandleKind::{kind}, number), handle); return handle;",
+            )
     for way in ("c2f", "f2c", "c2f08", "f082c", "f082f", "f2f08"):
-        text += export_c(f"MPI_Status_{way}", "int", "int* from, int* to", "return copy_status(status_or_null(from), status_or_null(to));")
+        text += export_c(
+            f"MPI_Status_{way}",
+            "int",
+            "int* from, int* to",
+            "return copy_status(status_or_null(from), status_or_null(to));",
+        )
     return text
 
 
@@ -92,8 +106,14 @@ def skin(abi: str) -> dict[str, str]:
     extra = conversions() + (tables.openmpi_objects() if abi == "openmpi" else "")
     for name in (name for name, target in extensions.items() if not target):
         extra += export_c(name, "int", "", f'return refuse_extension("{name}");')
-    return by_heat(abi, f'#include "abi/{abi}/c_abi.h"', "belay::abi", functions_of(abi),
-                   lambda function: binding(function, extensions), extra)
+    return by_heat(
+        abi,
+        f'#include "abi/{abi}/c_abi.h"',
+        "belay::abi",
+        functions_of(abi),
+        lambda function: binding(function, extensions),
+        extra,
+    )
 
 
 def files() -> dict[str, str]:

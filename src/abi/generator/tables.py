@@ -24,8 +24,10 @@ def handle_tables(abi: str) -> str:
     handles = [(kind, signed(member.values(abi)[-1]), standard_number(member)) for kind, member in handles_of(abi)]
     for attempt in count(1):
         factor = attempt * 0x9E3779B1 % 2**32 | 1
-        slots = {(number + (kind << 16)) * factor % 2**32 >> (32 - SLOT_BITS): (number, standard, kind)
-                 for kind, number, standard in handles}
+        slots = {
+            (number + (kind << 16)) * factor % 2**32 >> (32 - SLOT_BITS): (number, standard, kind)
+            for kind, number, standard in handles
+        }
         if len(slots) == len(handles):
             break
     slot_list = ", ".join("{%d, %d, %d}" % slots.get(slot, (0, 0, -1)) for slot in range(1 << SLOT_BITS))
@@ -72,8 +74,12 @@ const MPI_Offset kDisplacementCurrent = {FAMILIES["displacement"][0].values(abi)
 
 def openmpi_objects() -> str:
     symbols = {standard_number(member): member.values("openmpi")[0] for _, member in handles_of("openmpi")}
-    objects = "".join(f"BELAY_VARIABLE(PredefinedObject, {symbol}, {symbol}) = {{{number}}};\n" for number, symbol in symbols.items())
-    addresses = ", ".join(f"&{symbols[number]}" if number in symbols else "nullptr" for number in range(PREDEFINED_HANDLES))
+    objects = "".join(
+        f"BELAY_VARIABLE(PredefinedObject, {symbol}, {symbol}) = {{{number}}};\n" for number, symbol in symbols.items()
+    )
+    addresses = ", ".join(
+        f"&{symbols[number]}" if number in symbols else "nullptr" for number in range(PREDEFINED_HANDLES)
+    )
     return f"{objects}const Handle kPredefinedObjects[kPredefinedHandles] = {{{addresses}}};\n"
 
 

@@ -1,4 +1,5 @@
-// The finder: an auditor of the dynamic loader (see rtld-audit(7)) that answers requests for MPI libraries with Belay's.
+// The finder: an auditor of the dynamic loader (see rtld-audit(7)) that answers requests for MPI libraries with
+// Belay's.
 //
 // A search path could not do this: DT_RPATH, a script that sets LD_LIBRARY_PATH, and dlopen of a full path all beat it.
 // The names that Belay stands in for are the links in lib/belay, beside this library, so a site can add its own.
@@ -153,7 +154,8 @@ void ensure_tls_reserve() {
     reserve = reserve * 10 + (tunables[end] - '0');
   if (tls_needed <= reserve || !scratch.read_link("/proc/self/exe")) return;
 
-  answer.clear() << before(tunables, setting) << kTlsReserveTunable << tls_needed + kUsualTlsReserve << after(tunables, end);
+  answer.clear() << before(tunables, setting) << kTlsReserveTunable << tls_needed + kUsualTlsReserve
+                 << after(tunables, end);
   char* const original = *entry;
   *entry = answer.c_str();
   arch::syscall(SYS_execve, scratch.c_str(), arguments, variables);
@@ -162,7 +164,9 @@ void ensure_tls_reserve() {
 
 }  // namespace
 
-BELAY_EXPORT unsigned la_version(unsigned version) { return library_folder.view().empty() ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT; }
+BELAY_EXPORT unsigned la_version(unsigned version) {
+  return library_folder.view().empty() ? 0 : version < LAV_CURRENT ? version : LAV_CURRENT;
+}
 
 // Called with the name as it was asked for, then with each path that the loader is about to try.
 BELAY_EXPORT char* la_objsearch(const char* path, uintptr_t*, unsigned stage) {

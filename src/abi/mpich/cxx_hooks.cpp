@@ -59,22 +59,25 @@ void handle_error(UserFunction function, mpi::CallbackObject object, int code) {
 
 constexpr int kPointerAttribute = 0;
 
-int copy_attribute(UserFunction function, mpi::CallbackObject object, int keyval, void* state, const mpi::AttributeValue& in,
-                   mpi::AttributeValue& out, bool& keep) {
+int copy_attribute(UserFunction function, mpi::CallbackObject object, int keyval, void* state,
+                   const mpi::AttributeValue& in, mpi::AttributeValue& out, bool& keep) {
   const UserFunction proxy = proxy_of(function);
   if (!proxy) return Plain::copy_attribute(function, object, keyval, state, in, out, keep);
   void* copy = nullptr;
   int flag = 0;
-  const int code = call_user<int>(proxy, function, handle_in(object), keyval, state, kPointerAttribute, in.for_c(), &copy, &flag);
+  const int code =
+      call_user<int>(proxy, function, handle_in(object), keyval, state, kPointerAttribute, in.for_c(), &copy, &flag);
   out = mpi::AttributeValue::pointer(copy);
   keep = flag != 0;
   return MpichAbi::error(code);
 }
 
-int delete_attribute(UserFunction function, mpi::CallbackObject object, int keyval, const mpi::AttributeValue& value, void* state) {
+int delete_attribute(UserFunction function, mpi::CallbackObject object, int keyval, const mpi::AttributeValue& value,
+                     void* state) {
   const UserFunction proxy = proxy_of(function);
   if (!proxy) return Plain::delete_attribute(function, object, keyval, value, state);
-  return MpichAbi::error(call_user<int>(proxy, function, handle_in(object), keyval, kPointerAttribute, value.for_c(), state));
+  return MpichAbi::error(
+      call_user<int>(proxy, function, handle_in(object), keyval, kPointerAttribute, value.for_c(), state));
 }
 
 constexpr mpi::Invokers kClaimable = [] {
@@ -112,7 +115,8 @@ mpi::Callback closure(UserFunction function, void* state) {
 }
 
 template <class Standard, class... Arguments>
-int create(int (*entry)(mpi::Callback, Arguments...), UserFunction function, void* state, Handle* result, auto... others) {
+int create(int (*entry)(mpi::Callback, Arguments...), UserFunction function, void* state, Handle* result,
+           auto... others) {
   Standard made = nullptr;
   const int code = entry(closure(function, state), others..., &made);
   if (made) store_handle(made, *result);
@@ -138,9 +142,9 @@ BELAY_EXPORT int MPIX_Op_create_x(UserFunction function, UserFunction, int commu
   return create<MPI_Op>(belay_MPI_Op_create_c, function, state, op, commute);
 }
 
-#define BELAY_CREATE_ERRHANDLER_X(Kind)                                                                               \
+#define BELAY_CREATE_ERRHANDLER_X(Kind)                                                                                \
   BELAY_EXPORT int MPIX_##Kind##_create_errhandler_x(UserFunction function, UserFunction, void* state, Handle* made) { \
-    return create<MPI_Errhandler>(belay_MPI_##Kind##_create_errhandler, function, state, made);                       \
+    return create<MPI_Errhandler>(belay_MPI_##Kind##_create_errhandler, function, state, made);                        \
   }
 BELAY_CREATE_ERRHANDLER_X(Comm)
 BELAY_CREATE_ERRHANDLER_X(File)

@@ -43,6 +43,7 @@ const Sentinels kSentinels = {
     .weights_empty = {&weights_empty_common, &f08_weights_empty},
 };
 
-BELAY_STATUS_SENTINELS_FOR_C(first_common.status_ignore, second_common.statuses_ignore, f08_status_ignore, f08_statuses_ignore);
+BELAY_STATUS_SENTINELS_FOR_C(first_common.status_ignore, second_common.statuses_ignore, f08_status_ignore,
+                             f08_statuses_ignore);
 
 }  // namespace belay::abi

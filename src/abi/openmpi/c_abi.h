@@ -16,7 +16,8 @@ using Handle = PredefinedObject*;
 using FileHandle = Handle;
 
 // By standard value. Generated, and exported for the C++ library.
-extern __attribute__((visibility("default"))) const Handle kPredefinedObjects[kPredefinedHandles] asm("belay_openmpi_objects");
+extern __attribute__((visibility("default")))
+const Handle kPredefinedObjects[kPredefinedHandles] asm("belay_openmpi_objects");
 
 inline void* load_handle(HandleKind, Handle handle) {
   const auto bits = reinterpret_cast<std::uintptr_t>(handle);
@@ -30,7 +31,9 @@ inline void store_handle(const void* standard, Handle& handle) {
 }
 
 template <class Count, class Function>
-mpi::Callback skin_callback(Function* function) { return c_callback<SkinAbi<Handle>, Count>(function); }
+mpi::Callback skin_callback(Function* function) {
+  return c_callback<SkinAbi<Handle>, Count>(function);
+}
 
 inline constexpr std::intptr_t kUnweighted = 2;
 inline constexpr std::intptr_t kWeightsEmpty = 3;

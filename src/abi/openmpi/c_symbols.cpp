@@ -21,7 +21,9 @@ void store_transfer(Transfer transfer, int* status) {
 BELAY_VARIABLE(PredefinedObject, complex_pair, ompi_mpi_2cplex) = {};
 BELAY_VARIABLE(PredefinedObject, double_complex_pair, ompi_mpi_2dblcplex) = {};
 
-BELAY_EXPORT int OMPI_C_MPI_DUP_FN(Handle, int, void*, void* in, void* out, int* flag) { return duplicate_attribute(in, out, flag); }
+BELAY_EXPORT int OMPI_C_MPI_DUP_FN(Handle, int, void*, void* in, void* out, int* flag) {
+  return duplicate_attribute(in, out, flag);
+}
 BELAY_EXPORT int OMPI_C_MPI_NULL_COPY_FN(Handle, int, void*, void*, void*, int* flag) {
   *flag = 0;
   return MPI_SUCCESS;

@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kOverride = "BELAY_IGNORE_MISSING_SYMBOLS";
 
 bool looks_like_mpi(std::string_view name) {
-  constexpr std::string_view kPrefixes[] = {"MPI",   "PMPI",  "QMPI",  "mpi_",  "pmpi",   "mpix_",
+  constexpr std::string_view kPrefixes[] = {"MPI",   "PMPI",  "QMPI",  "mpi_",   "pmpi",    "mpix_",
                                             "ompi_", "OMPI_", "opal_", "__mpi_", "_ZN3MPI", "_ZNK3MPI"};
   return std::any_of(std::begin(kPrefixes), std::end(kPrefixes), [&](auto prefix) { return name.starts_with(prefix); });
 }
@@ -48,8 +48,8 @@ class LazyImports {
 
  private:
   const char* strings_ = nullptr;
-  const ElfW(Sym)* symbols_ = nullptr;
-  const ElfW(Rela)* relocations_ = nullptr;
+  const ElfW(Sym) * symbols_ = nullptr;
+  const ElfW(Rela) * relocations_ = nullptr;
   std::size_t count_ = 0;
   bool needs_mpi_ = false;
 };

@@ -55,7 +55,8 @@ inline MPI_T_pvar_handle standard_pvar(MPI_T_pvar_handle handle) {
 }
 
 inline int refuse_extension(const char* call) {
-  return foreign_error(belay_raise(call, MPI_ERR_UNSUPPORTED_OPERATION, "this is another MPI library's extension, which Belay lacks"));
+  return foreign_error(
+      belay_raise(call, MPI_ERR_UNSUPPORTED_OPERATION, "this is another MPI library's extension, which Belay lacks"));
 }
 
 // What the predefined attribute functions do, in ABIs where they are real functions.

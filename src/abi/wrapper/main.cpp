@@ -31,7 +31,8 @@ struct Language {
 
 Language language_of(std::string_view wrapper) {
   if (wrapper.starts_with("mpif")) return {"Fortran", "gfortran", "BELAY_FC", "-fc=", true};
-  if (wrapper.starts_with("mpicxx") || wrapper.starts_with("mpic++")) return {"C++", "c++", "BELAY_CXX", "-cxx=", false};
+  if (wrapper.starts_with("mpicxx") || wrapper.starts_with("mpic++"))
+    return {"C++", "c++", "BELAY_CXX", "-cxx=", false};
   return {"C", "cc", "BELAY_CC", "-cc=", false};
 }
 
@@ -56,7 +57,8 @@ std::string quoted(const std::string& word) {
   if (!word.empty() && word.find_first_of(" \t\n\"'\\$`&|;<>()*?[]{}#~!") == std::string::npos) return word;
   const std::size_t kept = word.starts_with("-I") || word.starts_with("-L") ? 2 : 0;
   std::string text = word.substr(0, kept) + '"';
-  for (const char letter : word.substr(kept)) text += std::strchr("\"\\$`", letter) ? std::string{'\\', letter} : std::string{letter};
+  for (const char letter : word.substr(kept))
+    text += std::strchr("\"\\$`", letter) ? std::string{'\\', letter} : std::string{letter};
   return text + '"';
 }
 
@@ -89,8 +91,8 @@ class Wrapper {
     for (std::string& word : words) argv.push_back(word.data());
     argv.push_back(nullptr);
     execvp(argv[0], argv.data());
-    fail("cannot run the {} compiler {}: {}; install it, or name another in {}", language_.name, words[0], errno_text(errno),
-         language_.variable);
+    fail("cannot run the {} compiler {}: {}; install it, or name another in {}", language_.name, words[0],
+         errno_text(errno), language_.variable);
   }
 
  private:
@@ -122,7 +124,8 @@ class Wrapper {
   // Without one, as in "mpicc -v", a library on the command line would make the compiler try to link.
   bool has_input() const {
     return std::any_of(arguments_.begin(), arguments_.end(), [](const std::string& argument) {
-      return argument == "-" || !argument.starts_with('-') || argument.starts_with("-l") || argument.starts_with("-Wl,");
+      return argument == "-" || !argument.starts_with('-') || argument.starts_with("-l") ||
+             argument.starts_with("-Wl,");
     });
   }
 
@@ -136,7 +139,8 @@ class Wrapper {
   Words compile_flags() const {
     Words flags = {"-I" + prefix_ + "/include"};
     // With mpif.h, a program passes buffers of many types to one procedure, which gfortran would refuse.
-    if (language_.is_fortran && compiler_.back().find("gfortran") != std::string::npos) flags.emplace_back("-fallow-argument-mismatch");
+    if (language_.is_fortran && compiler_.back().find("gfortran") != std::string::npos)
+      flags.emplace_back("-fallow-argument-mismatch");
     return flags;
   }
 

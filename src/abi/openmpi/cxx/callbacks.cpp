@@ -11,8 +11,10 @@ BELAY_EXPORT int error_string_of(int code, char* text, int* length) asm("PMPI_Er
 
 // From the program's C++ runtime, and from the program if it can catch an MPI::Exception.
 BELAY_EXPORT __attribute__((weak)) void* allocate_exception(std::size_t size) asm("__cxa_allocate_exception");
-BELAY_EXPORT __attribute__((weak)) void throw_exception(void* object, const void* type, void (*destroy)(void*)) asm("__cxa_throw");
-extern __attribute__((visibility("default"), weak)) const void* const kClassInfoVtable[] asm("_ZTVN10__cxxabiv117__class_type_infoE");
+BELAY_EXPORT __attribute__((weak)) void throw_exception(void* object, const void* type,
+                                                        void (*destroy)(void*)) asm("__cxa_throw");
+extern __attribute__((visibility("default"), weak))
+const void* const kClassInfoVtable[] asm("_ZTVN10__cxxabiv117__class_type_infoE");
 
 namespace belay::abi::cxx {
 namespace {
@@ -38,7 +40,9 @@ void handle_error(UserFunction function, mpi::CallbackObject subject, int code) 
 // gives way to its handle.
 template <bool kIsCxx>
 struct Language {
-  static const void* argument(const Object& object) { return kIsCxx ? static_cast<const void*>(&object) : object.handle; }
+  static const void* argument(const Object& object) {
+    return kIsCxx ? static_cast<const void*>(&object) : object.handle;
+  }
 
   static int copy_attribute(UserFunction function, mpi::CallbackObject subject, int keyval, void* state,
                             const mpi::AttributeValue& in, mpi::AttributeValue& out, bool& keep) {
@@ -50,13 +54,16 @@ struct Language {
     return belay_standard_error(code);
   }
 
-  static int delete_attribute(UserFunction function, mpi::CallbackObject subject, int keyval, const mpi::AttributeValue& value, void* state) {
+  static int delete_attribute(UserFunction function, mpi::CallbackObject subject, int keyval,
+                              const mpi::AttributeValue& value, void* state) {
     return belay_standard_error(call_user<int>(function, argument(object_in(subject)), keyval, value.for_c(), state));
   }
 
   // The C++ functions return nothing.
-  static int convert(UserFunction function, void* memory, MPI_Datatype type, MPI_Count count, void* file, MPI_Offset position, void* state) {
-    const int code = call_user<int>(function, memory, argument(object_in(type)), static_cast<int>(count), file, position, state);
+  static int convert(UserFunction function, void* memory, MPI_Datatype type, MPI_Count count, void* file,
+                     MPI_Offset position, void* state) {
+    const int code =
+        call_user<int>(function, memory, argument(object_in(type)), static_cast<int>(count), file, position, state);
     return kIsCxx ? MPI_SUCCESS : belay_standard_error(code);
   }
 
@@ -65,7 +72,8 @@ struct Language {
     return MPI_SUCCESS;
   }
 
-  static constexpr mpi::Invokers kTable = {INT_MAX, reduce, handle_error, copy_attribute, delete_attribute, nullptr, nullptr, nullptr, convert, file_extent};
+  static constexpr mpi::Invokers kTable = {INT_MAX, reduce,  handle_error, copy_attribute, delete_attribute,
+                                           nullptr, nullptr, nullptr,      convert,        file_extent};
 };
 
 mpi::Callback in_c(UserFunction function) { return {function, &Language<false>::kTable}; }
@@ -95,7 +103,9 @@ void throw_mpi_exception(Object*, const int* code) {
   throw_exception(exception, &kExceptionType, nullptr);
 }
 
-[[gnu::constructor]] void install_throwing_handler() { belay_throwing_handler = in_cxx(reinterpret_cast<UserFunction>(throw_mpi_exception)); }
+[[gnu::constructor]] void install_throwing_handler() {
+  belay_throwing_handler = in_cxx(reinterpret_cast<UserFunction>(throw_mpi_exception));
+}
 
 // What MPI::Grequest::Start passes as the extra state.
 struct RequestFunctions {
@@ -145,27 +155,37 @@ BELAY_EXPORT int ompi_mpi_cxx_grequest_free_fn_intercept(RequestFunctions* funct
 }
 
 // An object with a vtable is returned through a hidden first argument.
-#define BELAY_CREATE_ERRHANDLER(Kind, mangled)                                                                        \
-  BELAY_CXX(Object*, create_##Kind##_errhandler, (Object * result, UserFunction function), mangled "17Create_errhandlerEPFvRS0_PizE") { \
-    return return_errhandler(result, belay_MPI_##Kind##_create_errhandler, function);                                 \
+#define BELAY_CREATE_ERRHANDLER(Kind, mangled)                                             \
+  BELAY_CXX(Object*, create_##Kind##_errhandler, (Object * result, UserFunction function), \
+            mangled "17Create_errhandlerEPFvRS0_PizE") {                                   \
+    return return_errhandler(result, belay_MPI_##Kind##_create_errhandler, function);      \
   }
 BELAY_CREATE_ERRHANDLER(Comm, "4Comm")
 BELAY_CREATE_ERRHANDLER(File, "4File")
 BELAY_CREATE_ERRHANDLER(Win, "3Win")
 
-#define BELAY_CREATE_KEYVAL(Kind, mangled)                                                                          \
-  BELAY_CXX(int, create_##Kind##_keyval,                                                                            \
-            (UserFunction c_copy, UserFunction c_delete, UserFunction copy, UserFunction remove, void* state, int* keyval), mangled) { \
-    return belay_openmpi_error(belay_MPI_##Kind##_create_keyval(either(c_copy, copy), either(c_delete, remove), keyval, state)); \
+#define BELAY_CREATE_KEYVAL(Kind, mangled)                                                                            \
+  BELAY_CXX(                                                                                                          \
+      int, create_##Kind##_keyval,                                                                                    \
+      (UserFunction c_copy, UserFunction c_delete, UserFunction copy, UserFunction remove, void* state, int* keyval), \
+      mangled) {                                                                                                      \
+    return belay_openmpi_error(                                                                                       \
+        belay_MPI_##Kind##_create_keyval(either(c_copy, copy), either(c_delete, remove), keyval, state));             \
   }
-BELAY_CREATE_KEYVAL(Comm, "4Comm16do_create_keyvalEPFiP19ompi_communicator_tiPvS3_S3_PiEPFiS2_iS3_S3_EPFiRKS0_iS3_S3_S3_RbEPFiRS0_iS3_S3_ES3_Ri")
-BELAY_CREATE_KEYVAL(Type, "8Datatype16do_create_keyvalEPFiP15ompi_datatype_tiPvS3_S3_PiEPFiS2_iS3_S3_EPFiRKS0_iS3_PKvS3_RbEPFiRS0_iS3_S3_ES3_Ri")
-BELAY_CREATE_KEYVAL(Win, "3Win16do_create_keyvalEPFiP10ompi_win_tiPvS3_S3_PiEPFiS2_iS3_S3_EPFiRKS0_iS3_S3_S3_RbEPFiRS0_iS3_S3_ES3_Ri")
+BELAY_CREATE_KEYVAL(Comm,
+                    "4Comm16do_create_keyvalEPFiP19ompi_communicator_tiPvS3_S3_PiEPFiS2_iS3_S3_EPFiRKS0_iS3_S3_S3_"
+                    "RbEPFiRS0_iS3_S3_ES3_Ri")
+BELAY_CREATE_KEYVAL(Type,
+                    "8Datatype16do_create_keyvalEPFiP15ompi_datatype_tiPvS3_S3_PiEPFiS2_iS3_S3_EPFiRKS0_iS3_PKvS3_"
+                    "RbEPFiRS0_iS3_S3_ES3_Ri")
+BELAY_CREATE_KEYVAL(
+    Win, "3Win16do_create_keyvalEPFiP10ompi_win_tiPvS3_S3_PiEPFiS2_iS3_S3_EPFiRKS0_iS3_S3_S3_RbEPFiRS0_iS3_S3_ES3_Ri")
 
-#define BELAY_REGISTER_DATAREP(reader, writer, mangled)                                                       \
-  BELAY_CXX(void, register_##reader##_##writer,                                                               \
-            (const char* name, UserFunction read, UserFunction write, UserFunction extent, void* state), "16Register_datarepEPKc" mangled) { \
-    belay_MPI_Register_datarep(name, reader(read), writer(write), in_cxx(extent), state);                     \
+#define BELAY_REGISTER_DATAREP(reader, writer, mangled)                                                  \
+  BELAY_CXX(void, register_##reader##_##writer,                                                          \
+            (const char* name, UserFunction read, UserFunction write, UserFunction extent, void* state), \
+            "16Register_datarepEPKc" mangled) {                                                          \
+    belay_MPI_Register_datarep(name, reader(read), writer(write), in_cxx(extent), state);                \
   }
 BELAY_REGISTER_DATAREP(in_c, in_c, "PFiPvP15ompi_datatype_tiS2_xS2_ES6_PFvRKNS_8DatatypeERlS2_ES2_")
 BELAY_REGISTER_DATAREP(in_c, in_cxx, "PFiPvP15ompi_datatype_tiS2_xS2_EPFvS2_RNS_8DatatypeEiS2_xS2_EPFvRKS7_RlS2_ES2_")

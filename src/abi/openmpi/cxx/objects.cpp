@@ -7,8 +7,10 @@ namespace belay::abi::cxx {
 namespace {
 
 void refuse_virtual_call() {
-  std::fputs("belay: the program makes a virtual call to Open MPI's C++ bindings and has no copy of them; "
-             "build it with g++, or use MPI's C interface\n", stderr);
+  std::fputs(
+      "belay: the program makes a virtual call to Open MPI's C++ bindings and has no copy of them; "
+      "build it with g++, or use MPI's C interface\n",
+      stderr);
   belay_MPI_Abort(MPI_COMM_WORLD, MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
@@ -31,13 +33,15 @@ const void* const* class_of_comm(MPI_Comm comm) {
 }  // namespace
 
 // A vtable begins with an offset and the type information.
-const void* methods_of(Vtable vtable) { return vtable ? static_cast<const void*>(vtable + 2) : kRefusingMethods.data(); }
+const void* methods_of(Vtable vtable) {
+  return vtable ? static_cast<const void*>(vtable + 2) : kRefusingMethods.data();
+}
 
 Object object_for(HandleKind kind, Handle handle) {
   const auto* vtable = kind == HandleKind::Comm       ? class_of_comm(static_cast<MPI_Comm>(load_handle(kind, handle)))
-                         : kind == HandleKind::Datatype ? datatype_vtable
-                         : kind == HandleKind::File     ? file_vtable
-                                                        : win_vtable;
+                       : kind == HandleKind::Datatype ? datatype_vtable
+                       : kind == HandleKind::File     ? file_vtable
+                                                      : win_vtable;
   return {methods_of(vtable), handle};
 }
 

@@ -17,7 +17,8 @@ struct Object {
 
 // The vtables are the program's. Defining them here would override those of a library that is loaded later.
 using Vtable = const void* const[];
-#define BELAY_VTABLE(name, mangled) extern __attribute__((visibility("default"), weak)) Vtable name##_vtable asm("_ZTVN3MPI" mangled "E")
+#define BELAY_VTABLE(name, mangled) \
+  extern __attribute__((visibility("default"), weak)) Vtable name##_vtable asm("_ZTVN3MPI" mangled "E")
 BELAY_VTABLE(cartcomm, "8Cartcomm");
 BELAY_VTABLE(comm, "4Comm");
 BELAY_VTABLE(comm_null, "9Comm_Null");
@@ -38,7 +39,7 @@ BELAY_VTABLE(win, "3Win");
 const void* methods_of(Vtable vtable);
 
 // Begins the definition of a function or method of namespace MPI.
-#define BELAY_CXX(result, name, parameters, mangled)        \
+#define BELAY_CXX(result, name, parameters, mangled)          \
   BELAY_EXPORT result name parameters asm("_ZN3MPI" mangled); \
   result name parameters
 
