@@ -153,7 +153,7 @@ constexpr MpiexecOption kMpiexecOptions[] = {
     {"envlist", 1, [](Choices& c, Values v) { c.segment().inherited = names_of(v[0]); }},
     {"envnone", 0, [](Choices& c, Values) { c.segment().inherited.emplace(); }},
 
-    {"f hostfile machinefile default-hostfile", 1, [](Choices& c, Values v) { c.options().hostfile = v[0]; }},
+    {"f hostfile machinefile default-hostfile", 1, [](Choices& c, Values v) { c.options().hostfile = absolute_path(v[0]); }},
     {"hosts hostlist", 1, [](Choices& c, Values v) { c.options().hosts = v[0]; }},
     {"ppn N npernode perhost grr", 1, [](Choices& c, Values v) { c.options().per_host = count_of(v[0]); }},
     {"pernode", 0, [](Choices& c, Values) { c.options().per_host = 1; }},
@@ -194,7 +194,7 @@ constexpr MpiexecOption kMpiexecOptions[] = {
 // Those of `belay run`, which also takes any other in the form --name=value.
 constexpr std::string_view kBelayFlags = "resume overwrite shm";
 constexpr std::string_view kBelayOptions =
-    "dir keep mpi every mtbf stop-after recovery ssh fanout start-timeout host-timeout local-dir exclude";
+    "dir keep mpi every mtbf stop-after recovery ssh fanout start-timeout host-timeout per-host bind local-dir exclude";
 
 bool has_name(std::string_view names, std::string_view name) {
   const std::vector<std::string_view> all = launch::split(names, " ");

@@ -4,6 +4,7 @@
 #include "base/version.h"
 #include "control/codec.h"
 #include "runtime/launch/handshake.h"
+#include "runtime/launch/hosts.h"
 #include "runtime/launch/process.h"
 #include "runtime/launch/text.h"
 
@@ -21,8 +22,8 @@ Ticket read_ticket(std::string_view line) {
         "input on (no -n)");
   }
   if (words[1] != version()) {
-    fail("{} is version {} there, but the job runs version {}; install the same Belay on every host", own_program(),
-         version(), last_words(words[1]));
+    fail("{} is version {} on {}, but the job runs version {}; install the same Belay on every host", own_program(),
+         version(), this_host(), last_words(words[1]));
   }
   return control::decode<Ticket>(from_hex(words[2]));
 }

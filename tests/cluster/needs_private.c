@@ -1,0 +1,3 @@
+int private_status(void);
+
+int main(void) { return private_status(); }

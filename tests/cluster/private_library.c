@@ -1,0 +1,1 @@
+__attribute__((visibility("default"))) int private_status(void) { return 0; }
