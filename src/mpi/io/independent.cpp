@@ -37,7 +37,7 @@ class LoneTransfer {
     return {rest.position, std::min(rest.bytes, settings_.sieve_bytes)};
   }
 
-  // `passes` is how often sieving moves the span.
+  // `passes` is what sieving costs in copies of the span: a write also makes the other writers wait.
   bool worth_sieving(Stretch piece, Run span, std::size_t passes) const {
     if (!view_.ascending() || span.bytes == piece.bytes || settings_.sieving == Choice::disable) return false;
     return settings_.sieving == Choice::enable ||
@@ -76,7 +76,7 @@ class LoneTransfer {
     std::byte* bytes = packed(piece, done);
     if (memory_.layout) memory_.read(done, bytes, piece.bytes);
     const Run span = view_.span_of(piece);
-    const bool sieve = worth_sieving(piece, span, 2);
+    const bool sieve = worth_sieving(piece, span, 3);
     const Storage::Guard guard(storage_, span, sieve ? Storage::Need::sieve : Storage::Need::write);
     if (sieve && guard.allows_sieving()) {
       std::byte* window = window_.reserve_for(span);

@@ -182,6 +182,7 @@ TEST(Typemap, GivesThePackedBytes) {
     Arena wanted(offsets);
     Arena unpacked(offsets);
     std::vector<unsigned char> wanted_packed;
+    wanted_packed.reserve(size);
     for (const MPI_Aint offset : offsets) {
       wanted_packed.push_back(source.base()[offset] = wanted.base()[offset] = offset % 251 | 1);
     }

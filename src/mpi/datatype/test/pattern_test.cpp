@@ -42,7 +42,7 @@ Modelled any_pattern(int depth) {
   if (depth == 0 || between(0, 4) == 0) return any_runs();
   Modelled result;
   if (between(0, 1)) {
-    const Modelled item = any_pattern(depth - 1);
+    Modelled item = any_pattern(depth - 1);
     if (item.offsets.empty()) return item;
     const auto [low, high] = std::ranges::minmax(item.offsets);
     const std::int64_t stride = (high - low + 1 + between(0, 1) * between(0, 9)) * (between(0, 3) ? 1 : -1);
