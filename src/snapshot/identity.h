@@ -18,6 +18,17 @@ inline pid_t real_tid() { return static_cast<pid_t>(arch::syscall(SYS_gettid)); 
 // CLOCK_MONOTONIC as the application sees it: after a restore it goes on from the checkpoint.
 std::int64_t monotonic_nanoseconds();
 
+// A clock is named by its clockid_t, or by one of these for the two parts of the process's CPU time.
+inline constexpr int kUserTime = 12;
+inline constexpr int kSystemTime = 13;
+
+// If set, every reading that the application takes goes through this. It may block, and a restore may fall inside it.
+using ClockFilter = std::int64_t (*)(int which, std::int64_t nanoseconds);
+inline constinit ClockFilter clock_filter = nullptr;
+
+// Sets a clock forward, if need be, so that it reads at least that. The real-time clocks are left alone.
+void advance_clock(int which, std::int64_t at_least);
+
 // For whoever interposes a call that takes a path. Returns `path`, unless that is under /proc and names the process or
 // a thread by an old id: then the right path, in `buffer`.
 using ProcPath = std::array<char, 128>;

@@ -1,39 +1,63 @@
 #include "snapshot/interpose/clocks.h"
 
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/timerfd.h>
 #include <sys/times.h>
 
 #include <algorithm>
 
 #include "base/export.h"
-#include "snapshot/identity.h"
 #include "snapshot/interpose/ids.h"
 #include "snapshot/interpose/next.h"
 
 namespace belay::snapshot {
 namespace {
 
-constexpr clockid_t kKeptClocks[] = {CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW, CLOCK_MONOTONIC_COARSE, CLOCK_BOOTTIME,
-                                     CLOCK_PROCESS_CPUTIME_ID};
+constexpr int kKeptClocks[] = {CLOCK_MONOTONIC, CLOCK_MONOTONIC_RAW,      CLOCK_MONOTONIC_COARSE,
+                               CLOCK_BOOTTIME,  CLOCK_PROCESS_CPUTIME_ID, kUserTime,
+                               kSystemTime};
 constexpr std::int64_t kNanosecondsPerTick = 10'000'000;  // the kernel's USER_HZ is 100
 
-constinit std::atomic<std::int64_t> clock_offsets[CLOCK_BOOTTIME + 1] = {};
-constinit std::atomic<std::int64_t> user_time_offset = 0;
-constinit std::atomic<std::int64_t> system_time_offset = 0;
+constinit std::atomic<std::int64_t> clock_offsets[kSystemTime + 1] = {};
 BELAY_THREAD_LOCAL std::int64_t thread_time_offset = 0;
 
-std::int64_t read_clock(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return to_nanoseconds(now);
+// These two add the offset, and leave out the filter.
+int read_clock(clockid_t clock, timespec& time) {
+  return within_one_life([&] {
+    const int result = BELAY_NEXT(clock_gettime)(clock, &time);
+    const std::int64_t offset = clock_offset(clock);
+    if (result == 0 && offset != 0) time = to_timespec(to_nanoseconds(time) + offset);
+    return result;
+  });
 }
 
-std::int64_t nanoseconds_of(const timeval& time) { return to_nanoseconds({time.tv_sec, time.tv_usec * 1000}); }
+std::int64_t reading_of(int which) {
+  if (which != kUserTime && which != kSystemTime) {
+    timespec now{};
+    read_clock(which, now);
+    return to_nanoseconds(now);
+  }
+  return within_one_life([&] {
+    rusage usage{};
+    arch::syscall(SYS_getrusage, RUSAGE_SELF, &usage);
+    const timeval& time = which == kUserTime ? usage.ru_utime : usage.ru_stime;
+    return to_nanoseconds({time.tv_sec, time.tv_usec * 1000}) + clock_offsets[which];
+  });
+}
 
-void add_time(timeval& time, std::int64_t nanoseconds) {
-  const timespec later = to_timespec(nanoseconds_of(time) + nanoseconds);
-  time = {later.tv_sec, later.tv_nsec / 1000};
+std::int64_t shown(int which) { return clock_filter ? clock_filter(which, reading_of(which)) : reading_of(which); }
+
+timeval to_timeval(std::int64_t nanoseconds) {
+  const timespec time = to_timespec(nanoseconds);
+  return {time.tv_sec, time.tv_nsec / 1000};
+}
+
+// Linux allows null for some parameters that glibc declares never to be.
+template <class T>
+T* perhaps_null(T* pointer) {
+  T* volatile unknown = pointer;
+  return unknown;
 }
 
 // A timer does not tell its clock, but its deadline does: no host has been up since 2001.
@@ -52,63 +76,71 @@ std::int64_t clock_offset(clockid_t clock) {
   return clock >= 0 && clock <= CLOCK_BOOTTIME ? clock_offsets[clock].load(std::memory_order_relaxed) : 0;
 }
 
-std::int64_t monotonic_nanoseconds() { return read_clock(CLOCK_MONOTONIC); }
+std::int64_t monotonic_nanoseconds() { return reading_of(CLOCK_MONOTONIC); }
 
-std::int64_t thread_cpu_time() { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
+void advance_clock(int which, std::int64_t at_least) {
+  const auto lag = [&] { return std::max<std::int64_t>(0, at_least - reading_of(which)); };
+  if (which == CLOCK_THREAD_CPUTIME_ID) thread_time_offset += lag();
+  if (std::ranges::count(kKeptClocks, which)) clock_offsets[which] += lag();
+}
+
+std::int64_t thread_cpu_time() { return reading_of(CLOCK_THREAD_CPUTIME_ID); }
 void continue_thread_cpu_time(std::int64_t from) { thread_time_offset += from - thread_cpu_time(); }
 
 SavedClocks::SavedClocks() {
-  for (const clockid_t clock : kKeptClocks) readings_[clock] = read_clock(clock);
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  user_time_ = nanoseconds_of(usage.ru_utime);
-  system_time_ = nanoseconds_of(usage.ru_stime);
+  for (const int which : kKeptClocks) readings_[which] = reading_of(which);
 }
 
 void SavedClocks::restore() const {
-  const SavedClocks now;
-  for (const clockid_t clock : kKeptClocks) clock_offsets[clock] += readings_[clock] - now.readings_[clock];
-  user_time_offset += user_time_ - now.user_time_;
-  system_time_offset += system_time_ - now.system_time_;
+  for (const int which : kKeptClocks) clock_offsets[which] += readings_[which] - reading_of(which);
 }
 
 BELAY_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
-  return within_one_life([&] {
-    const int result = BELAY_NEXT(clock_gettime)(clock, time);
-    const std::int64_t offset = clock_offset(clock);
-    if (result == 0 && offset != 0) *time = to_timespec(to_nanoseconds(*time) + offset);
-    return result;
-  });
+  const int result = read_clock(clock, *time);
+  if (result == 0 && clock_filter && clock >= 0 && clock <= CLOCK_TAI) {
+    *time = to_timespec(clock_filter(clock, to_nanoseconds(*time)));
+  }
+  return result;
+}
+
+BELAY_EXPORT int gettimeofday(timeval* time, void* zone) noexcept {
+  if (zone) arch::syscall(SYS_gettimeofday, nullptr, zone);
+  if (perhaps_null(time)) *time = to_timeval(shown(CLOCK_REALTIME));
+  return 0;
+}
+
+// The coarse clock is the one that the kernel's time() reads, and that stamps files.
+BELAY_EXPORT time_t time(time_t* result) noexcept {
+  const time_t now = shown(CLOCK_REALTIME_COARSE) / kNanosecondsPerSecond;
+  if (result) *result = now;
+  return now;
+}
+
+BELAY_EXPORT int timespec_get(timespec* time, int base) noexcept {
+  return base > 0 && base <= 4 && clock_gettime(base - TIME_UTC, time) == 0 ? base : 0;  // as glibc numbers them
 }
 
 BELAY_EXPORT clock_t clock() noexcept {
-  return within_one_life([] {
-    return BELAY_NEXT(clock)() + clock_offset(CLOCK_PROCESS_CPUTIME_ID) / (kNanosecondsPerSecond / CLOCKS_PER_SEC);
-  });
+  return shown(CLOCK_PROCESS_CPUTIME_ID) / (kNanosecondsPerSecond / CLOCKS_PER_SEC);
 }
 
 BELAY_EXPORT int getrusage(int who, rusage* usage) noexcept {
-  return within_one_life([&] {
-    const int result = BELAY_NEXT(getrusage)(who, usage);
-    if (result == 0 && who == RUSAGE_SELF) {
-      add_time(usage->ru_utime, user_time_offset);
-      add_time(usage->ru_stime, system_time_offset);
-    }
-    return result;
-  });
+  const int result = BELAY_NEXT(getrusage)(who, usage);
+  if (result == 0 && who == RUSAGE_SELF) {
+    usage->ru_utime = to_timeval(shown(kUserTime));
+    usage->ru_stime = to_timeval(shown(kSystemTime));
+  }
+  return result;
 }
 
+// Its result counts from an arbitrary point.
 BELAY_EXPORT clock_t times(tms* spent) noexcept {
-  tms kept{};
-  const clock_t ticks = within_one_life([&] {
-    const clock_t elapsed = BELAY_NEXT(times)(&kept);
-    kept.tms_utime += (user_time_offset + kNanosecondsPerTick - 1) / kNanosecondsPerTick;
-    kept.tms_stime += (system_time_offset + kNanosecondsPerTick - 1) / kNanosecondsPerTick;
-    return elapsed + clock_offset(CLOCK_MONOTONIC) / kNanosecondsPerTick;
-  });
-  tms* volatile wanted = spent;  // Linux allows null, though the declaration does not
-  if (wanted) *wanted = kept;
-  return ticks;
+  if (perhaps_null(spent)) {
+    arch::syscall(SYS_times, spent);
+    spent->tms_utime = shown(kUserTime) / kNanosecondsPerTick;
+    spent->tms_stime = shown(kSystemTime) / kNanosecondsPerTick;
+  }
+  return shown(CLOCK_MONOTONIC) / kNanosecondsPerTick;
 }
 
 BELAY_EXPORT int timer_settime(timer_t timer, int flags, const itimerspec* setting, itimerspec* old) noexcept {

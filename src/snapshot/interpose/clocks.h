@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <ctime>
 
+#include "snapshot/identity.h"
+
 namespace belay::snapshot {
 
 inline constexpr std::int64_t kNanosecondsPerSecond = 1'000'000'000;
@@ -30,9 +32,7 @@ class SavedClocks {
   void restore() const;
 
  private:
-  std::array<std::int64_t, CLOCK_BOOTTIME + 1> readings_{};
-  std::int64_t user_time_ = 0;
-  std::int64_t system_time_ = 0;
+  std::array<std::int64_t, kSystemTime + 1> readings_{};
 };
 
 }  // namespace belay::snapshot

@@ -108,7 +108,8 @@ CASE(socket_pairs) {
   await_restore();
   put(stream[0], " again");
   CHECK(reads(stream[1], "there again") && reads(stream[0], "back"));
-  CHECK(read(packets[1], block, sizeof block) == 3 && read(packets[1], block, sizeof block) == sizeof block);
+  CHECK(read(packets[1], block, sizeof block) == 3);
+  CHECK(read(packets[1], block, sizeof block) == sizeof block);
   CHECK(reads(ended[1], "last") && read(ended[1], block, 1) == 0);
 }
 
