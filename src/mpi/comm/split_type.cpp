@@ -7,6 +7,7 @@
 #include "mpi/core/process.h"
 #include "mpi/env/hardware.h"
 #include "mpi/env/session.h"
+#include "mpi/info/info.h"
 
 namespace belay::mpi {
 namespace {
@@ -75,6 +76,9 @@ void api::Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info,
   MPI_Comm& result = required(newcomm, "newcomm");
   const Ref<Comm> part = split_by_type(parent, split_type, key, hints);
   if (part) adopt_comm_hints(*part, hints);
+  // The standard has this kind of split tell the caller, in the caller's own info object, what it divided by.
+  if (Info* given = Info::find(info); given && part && split_type == MPI_COMM_TYPE_HW_UNGUIDED)
+    given->hints.set(kResourceTypeKey, *part->hints.find(kResourceTypeKey));
   result = publish_child(part, parent);
 }
 

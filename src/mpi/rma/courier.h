@@ -63,7 +63,7 @@ class Courier final : private Task {
   void close();
 
  private:
-  static constexpr std::size_t kMessageBytes = 4096;
+  static constexpr std::size_t kMessageBytes = 8192;
 
   struct Outbox {
     std::vector<std::byte> room;

@@ -27,7 +27,10 @@ struct SharedAccess::Control {
 };
 
 SharedAccess::SharedAccess(int rank, int size)
-    : rank_(rank), size_(size), control_bytes_(sizeof(Control) + align_up((size + 7) / 8, arch::kCacheLine)) {}
+    : rank_(rank),
+      size_(size),
+      control_bytes_(sizeof(Control) + align_up((size + 7) / 8, arch::kCacheLine)),
+      posts_seen_(size / 64 + 1) {}
 
 std::unique_ptr<SharedAccess> SharedAccess::create(Comm& comm, std::span<const Segment> segments,
                                                    std::string& obstacle) {
@@ -62,14 +65,11 @@ std::atomic<std::uint64_t>& SharedAccess::posts(int origin, int target) const {
   return reinterpret_cast<std::atomic<std::uint64_t>*>(&control(origin) + 1)[target / 64];
 }
 
-void SharedAccess::transfer(const Transfer& transfer) {
-  if (!unposted_.empty()) await_posts();
-  std::byte* base = memory_of(transfer.target);
-  if (transfer.action <= Action::get) return perform(transfer, base);
+void SharedAccess::transfer_under_guard(const Transfer& transfer) {
   std::atomic<bool>& guard = control(transfer.target).guard;
   while (guard.exchange(true, std::memory_order_acquire))
     await_store([&] { return !guard.load(std::memory_order_relaxed); });
-  perform_atomic(transfer, located(transfer.place, base));
+  perform_atomic(transfer, located(transfer.place, memory_of(transfer.target)));
   guard.store(false, std::memory_order_release);
 }
 
@@ -81,7 +81,7 @@ void SharedAccess::fence() {
 }
 
 void SharedAccess::post(std::span<const int> origins) {
-  for (const int origin : origins) posts(origin, rank_).fetch_or(post_bit(rank_));
+  for (const int origin : origins) posts(origin, rank_).fetch_xor(post_bit(rank_));
 }
 
 // Waits only when it must, so that ranks may start before they post.
@@ -90,10 +90,10 @@ void SharedAccess::start(std::span<const int> targets) { unposted_.assign(target
 void SharedAccess::await_posts() {
   await_store([&] {
     for (; !unposted_.empty(); unposted_.pop_back()) {
-      std::atomic<std::uint64_t>& word = posts(rank_, unposted_.back());
-      const std::uint64_t bit = post_bit(unposted_.back());
-      if ((word.load(std::memory_order_relaxed) & bit) == 0) return false;
-      word.fetch_and(~bit);
+      const int target = unposted_.back();
+      std::uint64_t& seen = posts_seen_[target / 64];
+      if (((posts(rank_, target).load(std::memory_order_acquire) ^ seen) & post_bit(target)) == 0) return false;
+      seen ^= post_bit(target);
     }
     return true;
   });
@@ -129,12 +129,6 @@ void SharedAccess::lock_all(LockType type) {
 void SharedAccess::unlock_all(LockType type) {
   if (type == LockType::none) return flush_all(Completion::at_target);
   for (int target = 0; target < size_; ++target) unlock(target, type);
-}
-
-void SharedAccess::flush(int /*target*/, Completion completion) { flush_all(completion); }
-
-void SharedAccess::flush_all(Completion completion) {
-  if (completion == Completion::at_target) std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 }  // namespace belay::mpi::rma

@@ -30,7 +30,11 @@ class SharedAccess final : public Access {
   // Collective. Null on all ranks if any of them cannot share memory with the others; `obstacle` then says why.
   static std::unique_ptr<SharedAccess> create(Comm& comm, std::span<const Segment> segments, std::string& obstacle);
 
-  void transfer(const Transfer& transfer) override;
+  [[gnu::always_inline]] void transfer(const Transfer& transfer) override {
+    if (awaits_posts()) await_posts();
+    if (transfer.action > Action::get) return transfer_under_guard(transfer);
+    perform(transfer, memory_of(transfer.target));
+  }
   void fence() override;
   void post(std::span<const int> origins) override;
   void start(std::span<const int> targets) override;
@@ -40,22 +44,28 @@ class SharedAccess final : public Access {
   void unlock(int target, LockType type) override;
   void lock_all(LockType type) override;
   void unlock_all(LockType type) override;
-  void flush(int target, Completion completion) override;
-  void flush_all(Completion completion) override;
+  void flush(int /*target*/, Completion completion) override { flush_all(completion); }
+  void flush_all(Completion completion) override {
+    if (completion == Completion::at_target) std::atomic_thread_fence(std::memory_order_seq_cst);
+  }
   std::byte* memory_of(int rank) const override { return region_->data() + offsets_[rank]; }
+
+  bool awaits_posts() const { return !unposted_.empty(); }
 
  private:
   struct Control;
 
   SharedAccess(int rank, int size);
   Control& control(int rank) const;
-  // One bit for each target that has posted to `origin`.
+  // The word with the bit that `target` flips when it posts to `origin`.
   std::atomic<std::uint64_t>& posts(int origin, int target) const;
   void await_posts();
+  void transfer_under_guard(const Transfer& transfer);
 
   int rank_;
   int size_;
   std::size_t control_bytes_;
+  std::vector<std::uint64_t> posts_seen_;
   std::unique_ptr<SharedRegion> region_;
   std::vector<std::size_t> offsets_;
   std::vector<int> unposted_;  // targets of MPI_Win_start whose post has not been seen

@@ -61,7 +61,7 @@ void combine(const Op& op, const Datatype* element, const std::byte* in, std::si
 void perform_atomic(const Transfer& transfer, const channel::Buffer& target);
 
 // Carries a transfer out on memory that this process can reach. The caller keeps other atomic operations away.
-inline void perform(const Transfer& transfer, std::byte* base) {
+[[gnu::always_inline]] inline void perform(const Transfer& transfer, std::byte* base) {
   const channel::Buffer target = located(transfer.place, base);
   if (transfer.action == Action::put) return copy(transfer.origin, target);
   if (transfer.action == Action::get) return copy(target, transfer.result);

@@ -1,5 +1,7 @@
-// Put, get and the atomic calls: each checks its arguments and makes them a Transfer.
+// Put, get and the atomic calls: each checks its arguments and makes them a Transfer. The steps are forced inline,
+// since passing them through memory costs more than the work on a shared window.
 
+#include "arch/copy.h"
 #include "mpi/api.h"
 #include "mpi/rma/window.h"
 
@@ -13,7 +15,7 @@ using rma::Window;
 
 // A buffer of the origin's.
 struct LocalItems {
-  LocalItems(const void* base, MPI_Count count, MPI_Datatype handle)
+  [[gnu::always_inline]] LocalItems(const void* base, MPI_Count count, MPI_Datatype handle)
       : type(Datatype::committed(handle)), buffer(checked_buffer(base, count, type)) {}
 
   const Datatype& type;
@@ -76,17 +78,17 @@ void fit_room(const channel::Buffer& data, channel::Buffer& room, int rank) {
   *request = pending->launch();
 }
 
-[[gnu::always_inline]] inline void issue_put(const LocalItems& origin, RemoteItems&& target, MPI_Request* request) {
+void issue_put(const LocalItems& origin, RemoteItems&& target, MPI_Request* request) {
   fit_room(origin.buffer, target.buffer, target.rank);
   issue(target, {Action::put, target.rank, target.buffer, origin.buffer}, request);
 }
 
-[[gnu::always_inline]] inline void issue_get(LocalItems&& result, const RemoteItems& target, MPI_Request* request) {
+void issue_get(LocalItems&& result, const RemoteItems& target, MPI_Request* request) {
   fit_room(target.buffer, result.buffer, target.rank);
   issue(target, {Action::get, target.rank, target.buffer, {}, result.buffer}, request);
 }
 
-const Op& accumulate_op(MPI_Op handle, const LocalItems& origin, const Datatype& target) {
+[[gnu::always_inline]] inline const Op& accumulate_op(MPI_Op handle, const LocalItems& origin, const Datatype& target) {
   const Op& op = Op::from(handle);
   op.check_for_accumulate(target);
   const auto scalar_of = [](const Datatype& type) { return type.element() ? type.element()->scalar() : Scalar::none; };
@@ -95,7 +97,8 @@ const Op& accumulate_op(MPI_Op handle, const LocalItems& origin, const Datatype&
   return op;
 }
 
-void issue_accumulate(const LocalItems& origin, RemoteItems&& target, MPI_Op handle, MPI_Request* request) {
+[[gnu::always_inline]] inline void issue_accumulate(const LocalItems& origin, RemoteItems&& target, MPI_Op handle,
+                                                    MPI_Request* request) {
   if (handle == MPI_NO_OP) error(MPI_ERR_OP, "MPI_NO_OP is only for calls that fetch");
   const Op& op = accumulate_op(handle, origin, target.type);
   fit_room(origin.buffer, target.buffer, target.rank);
@@ -103,8 +106,9 @@ void issue_accumulate(const LocalItems& origin, RemoteItems&& target, MPI_Op han
         request);
 }
 
-void issue_fetch(const void* origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, LocalItems&& result,
-                 RemoteItems&& target, MPI_Op handle, MPI_Request* request) {
+[[gnu::always_inline]] inline void issue_fetch(const void* origin_addr, MPI_Count origin_count,
+                                               MPI_Datatype origin_datatype, LocalItems&& result, RemoteItems&& target,
+                                               MPI_Op handle, MPI_Request* request) {
   // MPI_NO_OP ignores the origin's arguments.
   const bool writes = handle != MPI_NO_OP;
   const LocalItems origin =
@@ -118,6 +122,25 @@ void issue_fetch(const void* origin_addr, MPI_Count origin_count, MPI_Datatype o
         request);
 }
 
+// The usual put or get on a shared window: the same predefined items on both sides. No memory if the call is anything
+// else.
+struct PlainRun {
+  [[gnu::always_inline]] PlainRun(const void* buffer, MPI_Count count, MPI_Datatype handle, int rank, MPI_Aint disp,
+                                  MPI_Win win) {
+    const Datatype* type = Datatype::find(handle);
+    window = Window::find(win);
+    if (type && window && type->elementary() && type->contiguous() && buffer > MPI_IN_PLACE && count > 0 &&
+        count <= INT32_MAX) {
+      bytes = count * type->size();
+      memory = window->reach(rank, disp, bytes);
+    }
+  }
+
+  Window* window;
+  std::byte* memory = nullptr;
+  MPI_Aint bytes = 0;
+};
+
 void require_elementary(MPI_Datatype handle) {
   if (!Datatype::from(handle).elementary()) error(MPI_ERR_TYPE, "this call takes only a predefined datatype");
 }
@@ -126,6 +149,10 @@ void require_elementary(MPI_Datatype handle) {
 
 void api::Put(const void* origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank,
               MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) {
+  if (origin_datatype == target_datatype && origin_count == target_count) {
+    const PlainRun run(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
+    if (run.memory) return arch::copy_bytes(run.memory, origin_addr, run.bytes);
+  }
   issue_put({origin_addr, origin_count, origin_datatype},
             {win, target_rank, target_disp, target_count, target_datatype}, nullptr);
 }
@@ -139,6 +166,13 @@ void api::Rput(const void* origin_addr, MPI_Count origin_count, MPI_Datatype ori
 
 void api::Get(void* origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype, int target_rank,
               MPI_Aint target_disp, MPI_Count target_count, MPI_Datatype target_datatype, MPI_Win win) {
+  if (origin_datatype == target_datatype && origin_count == target_count) {
+    const PlainRun run(origin_addr, origin_count, origin_datatype, target_rank, target_disp, win);
+    if (run.memory) {
+      arch::copy_bytes(origin_addr, run.memory, run.bytes);
+      return run.window->keep_moving();
+    }
+  }
   issue_get({origin_addr, origin_count, origin_datatype},
             {win, target_rank, target_disp, target_count, target_datatype}, nullptr);
 }
@@ -183,7 +217,8 @@ void api::Rget_accumulate(const void* origin_addr, MPI_Count origin_count, MPI_D
 void api::Fetch_and_op(const void* origin_addr, void* result_addr, MPI_Datatype datatype, int target_rank,
                        MPI_Aint target_disp, MPI_Op op, MPI_Win win) {
   require_elementary(datatype);
-  Get_accumulate(origin_addr, 1, datatype, result_addr, 1, datatype, target_rank, target_disp, 1, datatype, op, win);
+  issue_fetch(origin_addr, 1, datatype, {result_addr, 1, datatype}, {win, target_rank, target_disp, 1, datatype}, op,
+              nullptr);
 }
 
 void api::Compare_and_swap(const void* origin_addr, const void* compare_addr, void* result_addr, MPI_Datatype datatype,

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "mpi/coll/coll.h"
-#include "mpi/core/progress.h"
 #include "mpi/env/memory.h"
 #include "mpi/rma/message_access.h"
 
@@ -31,8 +30,8 @@ void Window::allocate() {
   if (comm_->size() > 1 && (flavor_ == MPI_WIN_FLAVOR_SHARED || std::ranges::none_of(segments_, beyond_a_page))) {
     std::string obstacle;
     access_ = SharedAccess::create(*comm_, segments_, obstacle);
-    shares_memory_ = access_ != nullptr;
-    if (shares_memory_) return;
+    shared_ = static_cast<SharedAccess*>(access_.get());
+    if (shared_) return;
     if (flavor_ == MPI_WIN_FLAVOR_SHARED) error(MPI_ERR_RMA_SHARED, "the window cannot be shared: {}", obstacle);
   }
   const Segment& own = segments_[comm_->rank()];
@@ -71,10 +70,6 @@ const AttributeValue* Window::find_attribute(int keyval) {
 
 void Window::bad_rank(int rank) const { error(MPI_ERR_RANK, "rank {} is not in a window of {}", rank, comm_->size()); }
 
-void Window::require_lock() const {
-  if (!all_locked_ && locks_ == 0) error(MPI_ERR_RMA_SYNC, "this call needs MPI_Win_lock or MPI_Win_lock_all first");
-}
-
 void Window::admit_by_fence(int target) {
   if (!fence_open_) error(MPI_ERR_RMA_SYNC, "no fence, lock or MPI_Win_start gives access to rank {}", target);
   fence_used_ = true;
@@ -89,14 +84,6 @@ void Window::require_no_access(bool beside_locks) const {
 
 void Window::require_no_exposure() const {
   if (posted_) error(MPI_ERR_RMA_SYNC, "the epoch of MPI_Win_post needs MPI_Win_wait first");
-}
-
-void Window::keep_moving() {
-  constexpr unsigned kPollsPerYield = 32;
-  if (++polls_ % kPollsPerYield == 0)
-    progress_once();
-  else if (!shares_memory_)
-    progress();
 }
 
 void Window::fence(int assertions) {
@@ -144,7 +131,7 @@ bool Window::test() {
 }
 
 void Window::wait() {
-  wait_until([&] { return test(); }, shares_memory_ ? Woken::by_memory : Woken::by_message);
+  wait_until([&] { return test(); }, shared_ ? Woken::by_memory : Woken::by_message);
 }
 
 void Window::lock(int target, LockType type) {
@@ -175,12 +162,6 @@ void Window::unlock_all() {
   if (!all_locked_) error(MPI_ERR_RMA_SYNC, "there is no epoch of MPI_Win_lock_all to end");
   access_->unlock_all(*all_locked_);
   all_locked_.reset();
-  keep_moving();
-}
-
-void Window::flush(int target, Completion completion) {
-  require_lock();
-  access_->flush(target, completion);
   keep_moving();
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "mpi/comm/comm.h"
+#include "mpi/core/progress.h"
 #include "mpi/rma/access.h"
 #include "mpi/rma/shared_access.h"
 
@@ -32,14 +33,30 @@ class Window final : public Handled<Window, MPI_Win, Kind::win>, public HasError
   void admit(int target) {
     if (!all_locked_ && grants_[target] == Grant::none) admit_by_fence(target);
   }
-  void transfer(const Transfer& transfer) {
-    access_->transfer(transfer);
-    if (transfer.result.bytes != 0 && (shares_memory_ || transfer.target == comm_->rank())) keep_moving();
+  [[gnu::always_inline]] void transfer(const Transfer& transfer) {
+    shared_ ? shared_->transfer(transfer) : access_->transfer(transfer);
+    if (transfer.result.bytes != 0 && (shared_ || transfer.target == comm_->rank())) keep_moving();
+  }
+
+  // Where those bytes are, if a load or store may touch them right now. Null in all other cases, right or wrong.
+  [[gnu::always_inline]] std::byte* reach(int target, MPI_Aint disp, MPI_Aint bytes) {
+    if (!shared_ || shared_->awaits_posts() || static_cast<std::size_t>(target) >= grants_.size()) return nullptr;
+    const Segment& segment = segments_[target];
+    MPI_Aint offset = 0;
+    if (__builtin_mul_overflow(disp, segment.disp_unit, &offset) || offset < 0 || bytes > segment.size - offset)
+      return nullptr;
+    admit(target);
+    return shared_->memory_of(target) + offset;
   }
 
   // Programs wait by looping over calls that have nothing to wait for. This keeps messages moving under such a loop,
   // and now and then gives a shared core away.
-  void keep_moving();
+  void keep_moving() {
+    if (++polls_ % kPollsPerYield == 0)
+      progress_once();
+    else if (!shared_)
+      progress();
+  }
 
   void fence(int assertions);
   void post(const Group& origins);
@@ -51,7 +68,11 @@ class Window final : public Handled<Window, MPI_Win, Kind::win>, public HasError
   void unlock(int target);
   void lock_all(LockType type);
   void unlock_all();
-  void flush(int target, Completion completion);
+  void flush(int target, Completion completion) {
+    require_lock();
+    shared_ ? shared_->flush(target, completion) : access_->flush(target, completion);
+    keep_moving();
+  }
   void flush_all(Completion completion);
 
   Attributes attributes;
@@ -62,9 +83,13 @@ class Window final : public Handled<Window, MPI_Win, Kind::win>, public HasError
   // Why a target may be accessed, apart from a fence or MPI_Win_lock_all. The locks are in the order of LockType.
   enum class Grant : std::uint8_t { unchecked_lock, shared_lock, exclusive_lock, started, none };
 
+  static constexpr unsigned kPollsPerYield = 32;
+
   void allocate();
   [[noreturn, gnu::cold]] void bad_rank(int rank) const;
-  void require_lock() const;
+  void require_lock() const {
+    if (!all_locked_ && locks_ == 0) error(MPI_ERR_RMA_SYNC, "this call needs MPI_Win_lock or MPI_Win_lock_all first");
+  }
   void admit_by_fence(int target);
   // Throws if an access epoch is open; `beside_locks` lets those of MPI_Win_lock pass.
   void require_no_access(bool beside_locks = false) const;
@@ -75,7 +100,7 @@ class Window final : public Handled<Window, MPI_Win, Kind::win>, public HasError
   int flavor_;
   std::vector<Segment> segments_;
   std::unique_ptr<Access> access_;
-  bool shares_memory_ = false;
+  SharedAccess* shared_ = nullptr;  // access_, if it is of that kind: its quick calls are made inline
   void* private_memory_ = nullptr;
 
   std::vector<Grant> grants_;

@@ -21,7 +21,7 @@ enum class Stream : std::uint8_t { records, answers };
 enum class Bulk : std::uint8_t { operand, result };
 
 // Data up to this length is copied into a stream.
-inline constexpr std::size_t kInlineBytes = 1024;
+inline constexpr std::size_t kInlineBytes = 4096;
 
 struct Record {
   enum class Kind : std::uint8_t {

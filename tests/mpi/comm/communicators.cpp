@@ -153,7 +153,12 @@ TEST(Comm, RanksOfOneHostCanShareAWindow) {
   OK(MPI_Win_allocate_shared(8, 1, MPI_INFO_NULL, host, &base, &window));
   OK(MPI_Win_free(&window));
   MPI_Comm part = MPI_COMM_NULL;
-  OK(MPI_Comm_split_type(host, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL, &part));
+  MPI_Info info = MPI_INFO_NULL;
+  OK(MPI_Info_create(&info));
+  OK(MPI_Comm_split_type(host, MPI_COMM_TYPE_HW_UNGUIDED, 0, info, &part));
+  int keys = 0;
+  OK(MPI_Info_get_nkeys(info, &keys));
+  EXPECT_EQ(keys, part == MPI_COMM_NULL ? 0 : 1);
   EXPECT_TRUE(part == MPI_COMM_NULL || suite::size(part) < suite::size(host));
 }
 
