@@ -37,6 +37,7 @@ def test_a_limit_on_address_space_is_enough_or_is_named():
         return command("sh", "-c", f'ulimit -v {kibibytes}; exec "$@"', "sh", *WORLDS, "00", library, **options)
 
     assert limited(300000, "openmpi").stdout.startswith("Open MPI")
+    assert limited(300000, "mpich").stdout.startswith("MPICH")
     assert "`ulimit -v` allows this process 39 MiB" in limited(40000, "mpich", status=1).stderr
 
 

@@ -98,15 +98,25 @@ int flags_of_stream(std::string_view mode) {
   mode = mode.substr(0, mode.find(','));
   const int making = mode.starts_with('w') ? O_CREAT | O_TRUNC : mode.starts_with('a') ? O_CREAT | O_APPEND : 0;
   const int access = mode.find('+') != mode.npos ? O_RDWR : making != 0 ? O_WRONLY : O_RDONLY;
-  // With "x", an existing file is left alone.
-  return mode.find('x') != mode.npos && making != 0 ? O_RDWR | O_CREAT : access | making;
+  return access | making | (making != 0 && mode.find('x') != mode.npos ? O_EXCL : 0);
 }
 
-FILE* open_stream(const char* path, const char* mode, Borrowed<FILE*> open) {
+// `open` takes the mode.
+FILE* open_stream(const char* path, const char* mode, Borrowed<FILE*, const char*> open) {
   const int flags = flags_of_stream(mode);
-  if (!may_change_a_file(flags) || path == nullptr) return open();
+  if (!may_change_a_file(flags) || path == nullptr) return open(mode);
+  // stdio uses malloc and so cannot be guarded. It gets a file that exists, and a mode without the "x".
+  char plain_mode[64] = {};
+  if ((flags & O_EXCL) != 0) {
+    const int fd = create_exclusively(AT_FDCWD, path, flags | O_CLOEXEC, DEFFILEMODE);
+    if (fd < 0) return nullptr;
+    arch::syscall(SYS_close, fd);
+    const std::string_view given = std::string_view(mode).substr(0, sizeof plain_mode - 1);
+    std::remove_copy(given.begin(), given.end(), plain_mode, 'x');
+    mode = plain_mode;
+  }
   FILE* stream = nullptr;
-  open_with_notes(AT_FDCWD, path, flags, [&] { return (stream = open()) != nullptr ? fileno(stream) : -1; });
+  open_with_notes(AT_FDCWD, path, flags, [&] { return (stream = open(mode)) != nullptr ? fileno(stream) : -1; });
   return stream;
 }
 
@@ -162,7 +172,7 @@ BELAY_EXPORT int creat(const char* path, mode_t mode) {
 BELAY_EXPORT FILE* fopen(const char* given_path, const char* mode) {
   ProcPath translated;
   const char* path = translate_proc_path(given_path, translated);
-  return open_stream(path, mode, [&] { return BELAY_HIDDEN(fopen)(path, mode); });
+  return open_stream(path, mode, [&](const char* how) { return BELAY_HIDDEN(fopen)(path, how); });
 }
 
 BELAY_EXPORT FILE* freopen(const char* given_path, const char* mode, FILE* stream) {
@@ -172,7 +182,8 @@ BELAY_EXPORT FILE* freopen(const char* given_path, const char* mode, FILE* strea
   char own_path[48] = {};
   if (path == nullptr) fmt::format_to_n(own_path, sizeof own_path - 1, "/proc/thread-self/fd/{}", fileno(stream));
   fflush(stream);  // before the notes, in case it is the same file
-  return open_stream(path != nullptr ? path : own_path, mode, [&] { return BELAY_HIDDEN(freopen)(path, mode, stream); });
+  return open_stream(path != nullptr ? path : own_path, mode,
+                     [&](const char* how) { return BELAY_HIDDEN(freopen)(path, how, stream); });
 }
 
 BELAY_EXPORT DIR* opendir(const char* path) {

@@ -1,7 +1,6 @@
 #include "snapshot/rollback/rank/tracker.h"
 
 #include <pthread.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -13,6 +12,7 @@
 #include "snapshot/identity.h"
 #include "snapshot/proc/proc.h"
 #include "snapshot/rollback/rank/ancestors.h"
+#include "snapshot/rollback/rank/mapping.h"
 #include "snapshot/rollback/rank/stdio_hook.h"
 #include "snapshot/rollback/rollback.h"
 #include "snapshot/snapshot.h"
@@ -25,8 +25,8 @@ using Paths = std::set<std::string>;
 // What only the holder of tracker_lock may use.
 struct Tracker {
   std::unique_ptr<Recorder> recorder;
-  Paths unsynced;       // changed since the last checkpoint began
-  Paths being_synced;   // by that checkpoint, if it is still under way
+  Paths unsynced;      // changed since the last checkpoint began
+  Paths being_synced;  // by that checkpoint, if it is still under way
   bool has_checkpoint = false;
 };
 
@@ -50,7 +50,6 @@ constinit std::atomic<pid_t> tracked_process = 0;
 constinit std::atomic<int> interval_descriptor = -1;
 constinit std::atomic<std::uint32_t> interval_count = 0;
 constinit std::atomic<std::uint32_t> descriptor_era = 1;
-constinit std::atomic<bool> has_mapped_files = false;
 
 constexpr int kCachedDescriptors = 16384;
 DescriptorState descriptor_states[kCachedDescriptors + 1];  // the last counts the writes of all the higher ones
@@ -116,12 +115,8 @@ std::string try_to_note(Borrowed<void, Recorder&> note) {
   }
 }
 
-bool is_lack_of_room(std::string_view why) { return why.ends_with(errno_text(ENOSPC)) || why.ends_with(errno_text(EDQUOT)); }
-
-long as_libc_result(long result) {
-  if (result >= 0 || result < -4095) return result;
-  errno = static_cast<int>(-result);
-  return -1;
+bool is_lack_of_room(std::string_view why) {
+  return why.ends_with(errno_text(ENOSPC)) || why.ends_with(errno_text(EDQUOT));
 }
 
 std::uint64_t position_of(int fd) { return std::max(arch::syscall(SYS_lseek, fd, 0, SEEK_CUR), 0L); }
@@ -157,21 +152,11 @@ void note_open_files(Recorder& recorder, Paths& writable) {
     writable.insert(name_of(fd));
     const DescriptorState& state = state_of(fd);
     const bool appends = (flags & O_APPEND) != 0;
-    const bool overwriting = !appends && (state.writes_at_offset != 0 ||
-                                          (state.writes_at_position != 0 && position_of(fd) < Span::of(0, status.st_size).end));
+    const bool overwriting =
+        !appends && (state.writes_at_offset != 0 ||
+                     (state.writes_at_position != 0 && position_of(fd) < Span::of(0, status.st_size).end));
     if (appends || overwriting || state.writes_at_position != 0 || (flags & O_ACCMODE) == O_WRONLY) {
       recorder.before_write(fd, {}, overwriting ? Recorder::Unseen::kBeingWritten : Recorder::Unseen::kNot);
-    }
-  }
-}
-
-void note_mapped_files(Recorder& recorder, Paths& writable) {
-  if (!has_mapped_files) return;
-  for (const Mapping& mapping : parse_mappings(read_text(own_proc("maps")))) {
-    if (!mapping.shared || (mapping.protection & PROT_WRITE) == 0 || recorder.context().excludes(mapping.path)) continue;
-    if (const auto file = mapping.path.starts_with('/') ? File::try_open(mapping.path, O_PATH) : std::nullopt) {
-      recorder.before_write(file->fd(), {}, Recorder::Unseen::kMapped);
-      writable.insert(mapping.path);
     }
   }
 }
@@ -185,7 +170,7 @@ Paths open_interval(const std::string& job_folder, int rank, std::string_view la
   auto recorder = std::make_unique<Recorder>(path, anchor.get(), std::string(kMainLog), std::move(context));
   Paths writable;
   note_open_files(*recorder, writable);
-  note_mapped_files(*recorder, writable);
+  for (std::string& mapped : note_mapped_files(*recorder)) writable.insert(std::move(mapped));
   recorder->seal(durable, /*even_if_empty=*/label != kRestoredLabel);
   switch_recorder(std::move(recorder), anchor.release());
   return writable;
@@ -199,6 +184,12 @@ void add_childrens_files(const std::string& interval, Paths& paths) {
 }
 
 }  // namespace
+
+long as_libc_result(long result) {
+  if (result >= 0 || result < -4095) return result;
+  errno = static_cast<int>(-result);
+  return -1;
+}
 
 long guarded(Borrowed<void, Recorder&> note, Borrowed<long> act) {
   if (!is_tracked_process()) return as_libc_result(act());
@@ -216,7 +207,8 @@ long guarded(Borrowed<void, Recorder&> note, Borrowed<long> act) {
       }
     }
     if (!is_lack_of_room(why) || tries == kRetries) {
-      report(why + "; a change to a file is refused, since a restart could not undo it. --exclude PATH lets it through");
+      report(why +
+             "; a change to a file is refused, since a restart could not undo it. --exclude PATH lets it through");
       return as_libc_result(is_lack_of_room(why) ? -ENOSPC : -EIO);
     }
     if (tries == 1) report(why + "; waiting up to a minute for room before a file is changed");
@@ -259,7 +251,6 @@ void note_opened(int fd, bool created) {
 void forget_descriptor(int fd) { state_of(fd).known_in.store(0, std::memory_order_relaxed); }
 void forget_all_descriptors() { ++descriptor_era; }
 bool is_interval_descriptor(int fd) { return fd >= 0 && fd == interval_descriptor && is_tracked_process(); }
-void note_shared_mapping() { has_mapped_files = true; }
 
 bool begin_write(int fd, off_t offset, std::size_t bytes) {
   DescriptorState& state = state_of(fd);

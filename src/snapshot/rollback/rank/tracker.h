@@ -21,8 +21,7 @@ class Borrowed {
  public:
   template <class Function>
   Borrowed(const Function& function)  // NOLINT(google-explicit-constructor)
-      : function_(&function),
-        call_([](const void* erased, Args... arguments) -> Result {
+      : function_(&function), call_([](const void* erased, Args... arguments) -> Result {
           return (*static_cast<const Function*>(erased))(arguments...);
         }) {}
 
@@ -32,6 +31,9 @@ class Borrowed {
   const void* function_;
   Result (*call_)(const void*, Args...);
 };
+
+// -1 and errno for minus an error number.
+long as_libc_result(long result);
 
 // Calls `note` if an interval is open, makes its notes durable, and then calls `act`, all with signals blocked and no
 // other thread doing the same. `act` returns as a system call does, and this as libc does. If the notes cannot be
@@ -55,8 +57,6 @@ void forget_descriptor(int fd);
 void forget_all_descriptors();
 // Belay's own, which the application must not close.
 bool is_interval_descriptor(int fd);
-
-void note_shared_mapping();
 
 // They bracket a write of `bytes` at `offset`. Once a descriptor is known, an append costs no system call or one
 // lseek(). If the first returns false it has set errno, and the write and the second must not follow.

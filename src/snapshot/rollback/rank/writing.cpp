@@ -1,7 +1,5 @@
 // The interposers that change what a file holds, and those after which a descriptor is no longer what it was.
 #include <aio.h>
-#include <arch/cpu.h>
-#include <sys/mman.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -26,15 +24,11 @@ ssize_t write_with_notes(int fd, off_t offset, std::size_t bytes, Write write) {
 
 std::size_t total_bytes(const iovec* parts, int count) {
   if (parts == nullptr || count < 0 || count > IOV_MAX) return 0;
-  return std::accumulate(parts, parts + count, std::size_t{0}, [](std::size_t sum, iovec part) { return sum + part.iov_len; });
+  return std::accumulate(parts, parts + count, std::size_t{0},
+                         [](std::size_t sum, iovec part) { return sum + part.iov_len; });
 }
 
 off_t offset_or_position(const off_t* offset) { return offset != nullptr ? *offset : kAtPosition; }
-
-bool is_open_for_writing(int fd) {
-  const long flags = arch::syscall(SYS_fcntl, fd, F_GETFL);
-  return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
-}
 
 template <class... Args>
 long change_span(int fd, Span span, long call, Args... arguments) {
@@ -57,7 +51,8 @@ BELAY_EXPORT ssize_t pwrite(int fd, const void* data, std::size_t bytes, off_t o
 }
 
 BELAY_EXPORT ssize_t writev(int fd, const iovec* parts, int count) {
-  return write_with_notes(fd, kAtPosition, total_bytes(parts, count), [&] { return BELAY_HIDDEN(writev)(fd, parts, count); });
+  return write_with_notes(fd, kAtPosition, total_bytes(parts, count),
+                          [&] { return BELAY_HIDDEN(writev)(fd, parts, count); });
 }
 
 BELAY_EXPORT ssize_t pwritev(int fd, const iovec* parts, int count, off_t offset) {
@@ -76,8 +71,9 @@ BELAY_EXPORT ssize_t sendfile(int to, int from, off_t* offset, std::size_t bytes
 
 BELAY_EXPORT ssize_t copy_file_range(int from, off_t* from_offset, int to, off_t* to_offset, std::size_t bytes,
                                      unsigned flags) {
-  return write_with_notes(to, offset_or_position(to_offset), bytes,
-                          [&] { return BELAY_HIDDEN(copy_file_range)(from, from_offset, to, to_offset, bytes, flags); });
+  return write_with_notes(to, offset_or_position(to_offset), bytes, [&] {
+    return BELAY_HIDDEN(copy_file_range)(from, from_offset, to, to_offset, bytes, flags);
+  });
 }
 
 BELAY_EXPORT ssize_t splice(int from, off_t* from_offset, int to, off_t* to_offset, std::size_t bytes, unsigned flags) {
@@ -103,19 +99,9 @@ BELAY_EXPORT int fallocate(int fd, int mode, off_t offset, off_t length) {
 
 BELAY_EXPORT int posix_fallocate(int fd, off_t offset, off_t length) {
   constexpr auto kAtTheEnd = static_cast<off_t>(kEndOfAnyFile);
-  const ssize_t result = write_with_notes(fd, kAtTheEnd, 1, [&] { return BELAY_HIDDEN(posix_fallocate)(fd, offset, length); });
+  const ssize_t result =
+      write_with_notes(fd, kAtTheEnd, 1, [&] { return BELAY_HIDDEN(posix_fallocate)(fd, offset, length); });
   return result < 0 ? errno : static_cast<int>(result);
-}
-
-// Stores to a mapping cannot be seen, so all that it covers is saved. Allocators call this while they start up, which is
-// no time for dlsym().
-BELAY_EXPORT void* mmap(void* address, std::size_t bytes, int protection, int flags, int fd, off_t offset) noexcept {
-  if ((flags & MAP_SHARED) == 0 || (flags & MAP_ANONYMOUS) != 0 || (protection & PROT_WRITE) == 0) {
-    return reinterpret_cast<void*>(system_call(SYS_mmap, address, bytes, protection, flags, fd, offset));
-  }
-  if (const auto status = quick_status(fd); status && status->stx_nlink != 0) note_shared_mapping();
-  const Span pages = Span::of(offset, (bytes + arch::kPageSize - 1) & ~(arch::kPageSize - 1));
-  return reinterpret_cast<void*>(change_span(fd, pages, SYS_mmap, address, bytes, protection, flags, fd, offset));
 }
 
 BELAY_EXPORT int close(int fd) {
@@ -158,7 +144,6 @@ BELAY_ALIAS(aio_write64, aio_write);
 BELAY_ALIAS(ftruncate64, ftruncate);
 BELAY_ALIAS(fallocate64, fallocate);
 BELAY_ALIAS(posix_fallocate64, posix_fallocate);
-BELAY_ALIAS(mmap64, mmap);
 BELAY_ALIAS(fcntl64, fcntl);
 
 }  // namespace belay::snapshot::rollback

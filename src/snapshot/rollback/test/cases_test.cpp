@@ -1,9 +1,11 @@
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstring>
 
 #include "base/path.h"
 #include "snapshot/rollback/rollback.h"
@@ -184,6 +186,20 @@ TEST_F(RollBack, CoversAForkedChild) {
     _exit(0);
   });
   EXPECT_HAS(restart(request(1)), "rolled back log");
+  EXPECT_TRUE(read_tree(work) == before);
+}
+
+TEST_F(RollBack, FollowsAMappingThatBecomesWritableOrGrows) {
+  put_file(work + "/table", std::string(2 << 20, 'x'));
+  start_ranks(1);
+  const Tree before = checkpoint(1);
+  tell(0, [](unsigned) {
+    void* memory = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, open("table", O_RDWR), 0);
+    mprotect(memory, 4096, PROT_READ | PROT_WRITE);
+    std::memset(memory, 'y', 4096);
+    std::memset(mremap(memory, 4096, 1 << 20, MREMAP_MAYMOVE), 'z', 1 << 20);
+  });
+  EXPECT_HAS(restart(request(1)), "rolled back table");
   EXPECT_TRUE(read_tree(work) == before);
 }
 

@@ -69,6 +69,8 @@ void Workbench::start_ranks(int count) {
     ranks_.push_back({fork(), Fd(ends[0])});
     if (ranks_.back().pid != 0) continue;
     ranks_.clear();
+    // If the test's own output goes to a file, that is not the job's.
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) dup2(Fd::open("/dev/null", O_WRONLY).get(), stream);
     if (chdir(work.c_str()) != 0) _exit(1);
     for (Command command{}; recv(theirs.get(), &command, sizeof command, MSG_WAITALL) == sizeof command;) {
       [&]() noexcept { command.action(command.number); }();

@@ -75,6 +75,11 @@ std::optional<struct statx> quick_status(int fd) {
   return status;
 }
 
+bool is_open_for_writing(int fd) {
+  const long flags = arch::syscall(SYS_fcntl, fd, F_GETFL);
+  return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
+}
+
 std::string descriptor_path(int fd) { return fmt::format("/proc/thread-self/fd/{}", fd); }
 
 std::string canonical_name(int folder, const char* path) {

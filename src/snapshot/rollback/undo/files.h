@@ -27,6 +27,8 @@ std::string link_target(const std::string& path);
 // Without asking a file server, so that only the type and the identity are fresh.
 std::optional<struct statx> quick_status(int fd);
 
+bool is_open_for_writing(int fd);
+
 // A path by which an open file can be opened again, and the canonical one that the kernel has for it.
 std::string descriptor_path(int fd);
 inline std::string name_of(int fd) { return link_target(descriptor_path(fd)); }

@@ -63,6 +63,7 @@ bool Context::excludes(std::string_view path) const {
   const bool is_in_a_shared_folder = path.starts_with(kShared) && path.find('/', kShared.size()) != path.npos;
   if ((is_under(path, "/dev") && !is_in_a_shared_folder) || is_under(path, "/proc") || is_under(path, "/sys"))
     return true;
+  if (path.starts_with("/dev/shm/belay-backend-")) return true;
   for (const std::string_view own : {"undo", "taken", "checkpoints", "objects"}) {
     if (is_under(path, folder) && is_under(path, join(folder, own))) return true;
   }
