@@ -28,7 +28,7 @@ inline unsigned tree_radix(const Team& team, std::size_t bytes) {
 }
 
 // Whether it is quicker for everyone to send a short message to everyone than to take several rounds.
-inline bool all_pairs(const Team& team) { return team.size <= (team.crowded ? 8 : team.one_host ? 4 : 2); }
+inline bool all_pairs(const Team& team) { return team.size <= (team.one_host ? 4 : 2); }
 
 // Whether one rank can serve all the others itself at less cost than a tree's extra hops.
 inline bool star(const Team& team) { return team.size <= (team.one_host ? 32 : 8); }
@@ -40,7 +40,7 @@ inline bool split_broadcast(const Team& team, std::size_t bytes) {
 
 // Whether each rank should reduce one block rather than some or all of them the whole.
 inline bool split_reduction(const Team& team, std::size_t bytes) {
-  if (team.crowded && team.size > 2) return bytes >= 32 * kKiB * team.size;
+  if (team.crowded && team.size > 2) return bytes >= 16 * kKiB * team.size;
   return bytes >= (team.size == 2 ? 64 : 16) * kKiB;
 }
 
