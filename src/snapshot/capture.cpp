@@ -33,11 +33,9 @@ bool is_zero(const char* page) { return page[0] == 0 && std::memcmp(page, page +
 
 }  // namespace
 
-Capture::Capture(std::span<Area> areas, store::image::ImageWriter::Options options,
-                 std::atomic<std::uint64_t>& pages_read)
+Capture::Capture(std::span<Area> areas, store::image::ImageWriter::Options options)
     : areas_(areas),
       last_read_(areas.data()),
-      pages_read_(pages_read),
       page_map_(File::open(own_proc("pagemap"), O_RDONLY)),
       memory_(File::open(own_proc("mem"), O_RDONLY)),
       writer_(std::move(options), [this](std::uint64_t address, char* page) { return read_page(address, page); }) {}
@@ -142,7 +140,6 @@ bool Capture::read_page(std::uint64_t address, char* page) {
   }
   const auto& [mapping, kind] = *last_read_;
   const bool may_pass_end_of_file = kind == Area::Kind::kCopied || kind == Area::Kind::kChanging;
-  pages_read_.store(pages_read_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   if ((mapping.protection & PROT_READ) && !may_pass_end_of_file) {
     std::memcpy(page, reinterpret_cast<const char*>(address), kPageBytes);
   } else if (system_call(SYS_pread64, memory_.fd(), page, kPageBytes, address) != kPageBytes) {

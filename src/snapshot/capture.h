@@ -2,7 +2,6 @@
 // operator new and system calls, and nothing of libc that locks or allocates.
 #pragma once
 
-#include <atomic>
 #include <map>
 
 #include "snapshot/memory.h"
@@ -13,8 +12,7 @@ namespace belay::snapshot {
 
 class Capture {
  public:
-  // `pages_read` counts up as it goes.
-  Capture(std::span<Area> areas, store::image::ImageWriter::Options options, std::atomic<std::uint64_t>& pages_read);
+  Capture(std::span<Area> areas, store::image::ImageWriter::Options options);
 
   // The part that must be over before the process goes on, even in a clone.
   void read_changing_areas();
@@ -29,7 +27,6 @@ class Capture {
 
   std::span<Area> areas_;
   const Area* last_read_;
-  std::atomic<std::uint64_t>& pages_read_;
   File page_map_;
   File memory_;
   store::image::ImageWriter writer_;

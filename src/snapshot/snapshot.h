@@ -73,8 +73,6 @@ class Writer {
 
   // Polls as POLLHUP when the writer has ended.
   int fd() const;
-  // The fraction of memory written so far.
-  double progress() const;
   // Waits until the image is whole and synced, and returns the bytes that it added to the disk. Or throws a Failure.
   std::uint64_t result();
 

@@ -23,7 +23,6 @@ namespace belay::snapshot {
 
 // One page that the writer shares with the agent.
 struct Mailbox {
-  std::atomic<std::uint64_t> pages_read;
   std::uint64_t bytes;
   std::uint64_t rewritten_pages;
   std::int64_t capture_time;  // of the CPU, which leaves out waits for the disk and for a turn
@@ -126,8 +125,7 @@ std::vector<File> capture_memory(const Launch& launch) {
   fault_point("image.begin");
   const std::int64_t start = thread_cpu_time();
   Capture capture(launch.job.areas,
-                  {options.image, options.base, experience.disk_bytes_per_second, launch.write_behind},
-                  launch.mailbox.pages_read);
+                  {options.image, options.base, experience.disk_bytes_per_second, launch.write_behind});
   capture.read_changing_areas();
   if (launch.cloned && changing) go_on();
   if (launch.probe) launch.mailbox.fault_time = time_one_fault(launch.probe);
@@ -219,11 +217,7 @@ Fd open_mailbox(Writer::State& state) {
 
 void launch_writer(Writer::State& state, const WriterJob& job) {
   std::uint64_t private_bytes = 0;
-  for (const auto& [mapping, kind] : job.areas) {
-    private_bytes += mapping.private_bytes;
-    const bool whole = kind == Area::Kind::kChanging || kind == Area::Kind::kCopied;
-    state.pages_to_read += (whole ? mapping.range.size() : mapping.private_bytes) / arch::kPageSize;
-  }
+  for (const Area& area : job.areas) private_bytes += area.mapping.private_bytes;
   const std::uint64_t worst_case = (private_bytes + private_bytes / 8) * job.options.ranks_on_host;
   const bool must_stay = job.options.in_place || (worst_case > kTrivialBytes && !memory_allows(worst_case));
 
@@ -326,10 +320,6 @@ Writer& Writer::operator=(Writer&&) noexcept = default;
 Writer::~Writer() = default;
 
 int Writer::fd() const { return state_->pipe.get(); }
-
-double Writer::progress() const {
-  return std::min(1.0, static_cast<double>(state_->mailbox->pages_read) / static_cast<double>(state_->pages_to_read));
-}
 
 std::uint64_t Writer::result() {
   const int status = reap(*state_);

@@ -31,7 +31,6 @@ struct Writer::State {
   Mailbox* mailbox = nullptr;
   Fd pipe;
   pid_t pid = 0;
-  std::uint64_t pages_to_read = 0;
 };
 
 struct WriterJob {

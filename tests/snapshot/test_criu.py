@@ -27,7 +27,7 @@ def process(process):
 
 @pytest.mark.parametrize("case", ["offsets_and_flags", "waits_are_not_interrupted", "clocks_go_on", "pipes"])
 def test_state_survives_both_checkpointers(working_criu, process, case):
-    process.start_case(case, wrapper=["setsid"])
+    process.start_case(case)
     for name, mode in ("first", "criu"), ("second", "criu"), ("third", "clone"):
         process.save(name, mode=mode)
         process.restore(name)
@@ -35,7 +35,7 @@ def test_state_survives_both_checkpointers(working_criu, process, case):
 
 
 def test_damage_is_found(working_criu, process):
-    process.start_case("held_locks", wrapper=["setsid"]).save(mode="criu")
+    process.start_case("held_locks").save(mode="criu")
     with open(process.folder / "image/pages-1.img", "r+b") as pages:
         pages.write(b"damage")
     assert "pages-1.img is damaged" in process.failed_restore(DAMAGED)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -115,12 +116,22 @@ def test_file_size_limit_fails_the_checkpoint_alone(process):
     process.finish()
 
 
-def test_writer_dies_with_the_process(process):
-    process.start_case("held_locks")
+def stop_writer(process):
+    """Starts a checkpoint that gets no further than its first block."""
     process.touch("image.pages", "stop")
     os.symlink("save image - clone", process.folder / "request")
     wait_until(lambda: not (process.folder / "image.pages").exists(), "the writer")
-    (writer,) = "".join(path.read_text() for path in Path(f"/proc/{process.child.pid}/task").glob("*/children")).split()
+
+
+def writer_of(process):
+    threads = Path(f"/proc/{process.child.pid}/task")
+    (writer,) = "".join(path.read_text() for path in threads.glob("*/children")).split()
+    return writer
+
+
+def test_writer_dies_with_the_process(process):
+    stop_writer(process.start_case("held_locks"))
+    writer = writer_of(process)
     process.kill()
     wait_until(lambda: not alive(writer), "the writer to die")
 
@@ -135,3 +146,25 @@ def test_checkpoints_leak_nothing(process):
         if number >= 5:
             footprints.add((len(os.listdir(own / "fd")), (own / "statm").read_text().split()[0]))
     assert len(footprints) == 1
+
+
+@pytest.mark.parametrize("limit, cloned", [(4 * MEMORY, True), (3 * MEMORY // 2, False)])
+def test_no_clone_where_the_control_group_is_short_of_memory(process, limit, cloned):
+    """The process sees made-up control groups, of both versions, that hold it alone."""
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs root, to mount")
+    groups = process.folder / "groups"
+    (groups / "memory").mkdir(parents=True)
+    for name in "memory.max", "memory/memory.limit_in_bytes":
+        (groups / name).write_text(f"{limit}\n")
+    for name in "memory.current", "memory/memory.usage_in_bytes":
+        (groups / name).write_text(f"{MEMORY}\n")
+    mounted = ["unshare", "--mount", "sh", "-c", 'mount --bind groups /sys/fs/cgroup && exec "$@"', "sh"]
+    process.start_case("rounds_of_changes", wrapper=mounted)
+    stop_writer(process)
+    status = Path(f"/proc/{process.child.pid}/status")
+    if cloned:
+        wait_until(lambda: "SigBlk:\t0000000000000000" in status.read_text(), "the main thread to go on")
+    else:
+        assert "SigBlk:\tfffffffffffbfeff" in status.read_text()
+        assert Path(f"/proc/{writer_of(process)}/maps").read_text() == status.with_name("maps").read_text()

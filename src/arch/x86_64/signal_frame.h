@@ -65,6 +65,9 @@ class SignalFrame {
   // The kernel has overwritten the number. -1 if the code does not tell.
   long interrupted_call() const {
     if (pc() == reinterpret_cast<std::uintptr_t>(belay_rewindable_return)) return at(REG_RBX);
+    if (std::memcmp(code() - sizeof kCancellableCall, kCancellableCall, sizeof kCancellableCall) == 0) {
+      return cancellable_call();
+    }
     const unsigned char* mov = code() - kSyscallBytes - 5;  // mov $number,%eax
     return mov[0] == 0xb8 && mov[2] < 2 && mov[3] == 0 && mov[4] == 0 ? mov[1] | mov[2] << 8 : -1;
   }
@@ -112,6 +115,19 @@ class SignalFrame {
     std::uint64_t features;
     std::uint32_t size, padding[7];
   };
+
+  // From glibc 2.41 on, all cancellation points share this end of __syscall_cancel_arch: mov %r11,8(%rsp); syscall
+  static constexpr unsigned char kCancellableCall[] = {0x4c, 0x89, 0x5c, 0x24, 0x08, 0x0f, 0x05};
+
+  // That function's caller takes the number as its seventh argument, which lies just above its return address.
+  long cancellable_call() const {
+    constexpr std::uintptr_t kLibraryBytes = 2 << 20;
+    const auto* stack = reinterpret_cast<const std::uintptr_t*>(sp());
+    for (int i = 3; i < 12; ++i) {
+      if (stack[i] - pc() + kLibraryBytes < 2 * kLibraryBytes && stack[i + 1] < 512) return long(stack[i + 1]);
+    }
+    return -1;
+  }
 
   greg_t& at(int index) const { return context_->uc_mcontext.gregs[index]; }
   const unsigned char* code() const { return reinterpret_cast<const unsigned char*>(pc()); }
