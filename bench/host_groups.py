@@ -25,6 +25,10 @@ def needing_cluster(bench: Bench, module: str) -> Any:
 def between_hosts(bench: Bench) -> list[Table]:
     tables = []
     with needing_cluster(bench, "cluster.hosts").Cluster(2) as cluster:
+        # Each host gets a core of its own; else every launcher would bind all their ranks to the first.
+        for host, core in zip(cluster.hosts, sorted(os.sched_getaffinity(0))):
+            sshd = cluster.command("cat", "/run/sshd.pid", on=host).stdout
+            os.sched_setaffinity(int(sshd), {core})
         hosts = ",".join(cluster.hosts)
         launchers: dict[str, Command] = {
             "belay": [bench.libraries.belay, "run", "--hosts", hosts],
