@@ -72,6 +72,7 @@ std::vector<EdgeEnd> deliver_edges(Comm& comm, const std::vector<std::vector<Edg
   for (const std::size_t count : coming) total += count;
   std::vector<EdgeEnd> ends(total);
   std::vector<channel::Buffer> in;
+  in.reserve(coming.size());
   EdgeEnd* place = ends.data();
   for (const std::size_t count : coming)
     in.push_back(channel::Buffer::of(std::exchange(place, place + count), count * sizeof(EdgeEnd)));

@@ -306,9 +306,9 @@ TEST_P(ThreadedWindow, ThreadsShareAnEpoch) {
   constexpr int kThreads = 3, kRounds = 50;
   OK(MPI_Win_lock_all(0, win));
   {
-    std::vector<std::jthread> threads;
+    std::jthread threads[kThreads];
     for (int thread = 0; thread < kThreads; ++thread) {
-      threads.emplace_back([&, thread] {
+      threads[thread] = std::jthread([&, thread] {
         for (long round = 0, one = 1, before = -1; round < kRounds; ++round) {
           OK(MPI_Fetch_and_op(&one, &before, MPI_LONG, right, at(right, thread), MPI_SUM, win));
           OK(thread == 0 ? MPI_Win_flush_all(win) : MPI_Win_flush(right, win));
