@@ -77,6 +77,7 @@ View::View(MPI_Offset displacement, const Datatype& etype, const Datatype& filet
   pattern_ = tile_->tiling().moved(displacement);
   if (!has_gaps()) return;
   const Survey survey = Surveyor().survey(pattern_);
+  if (survey.first != displacement + tile_->true_lower_bound()) error(MPI_ERR_IO, "the filetype's displacements fall");
   ascending_ = survey.ascending;
   mean_run_ = pattern_.bytes() / survey.runs;
 }

@@ -28,9 +28,9 @@ BELAY_OPERATION(Maximum, a > b ? a : b);
 BELAY_OPERATION(BitAnd, a bitand b);
 BELAY_OPERATION(BitOr, a | b);
 BELAY_OPERATION(BitXor, a ^ b);
-BELAY_OPERATION(LogicalAnd, (T)((a != 0) & (b != 0)) & 1);
-BELAY_OPERATION(LogicalOr, (T)((a | b) != 0) & 1);
-BELAY_OPERATION(LogicalXor, (T)((a != 0) ^ (b != 0)) & 1);
+BELAY_OPERATION(LogicalAnd, ((a != 0) & (b != 0)) ? T{} + 1 : T{});
+BELAY_OPERATION(LogicalOr, ((a != 0) | (b != 0)) ? T{} + 1 : T{});
+BELAY_OPERATION(LogicalXor, ((a != 0) ^ (b != 0)) ? T{} + 1 : T{});
 #undef BELAY_OPERATION
 
 template <>
@@ -164,6 +164,10 @@ class KernelChooser {
     set(tables_.product, {real}, kernel_for<Product, T>(wide_));
     set(tables_.sum, {complex}, kernel_for<Sum, T, 2>(wide_));
     set(tables_.product, {complex}, complex_product<T>);
+    // Not in the standard, but MPICH takes them.
+    set(tables_.logical_and, {real}, plain_kernel<LogicalAnd, T>);
+    set(tables_.logical_or, {real}, plain_kernel<LogicalOr, T>);
+    set(tables_.logical_xor, {real}, plain_kernel<LogicalXor, T>);
     extremes<T>(real);
   }
 

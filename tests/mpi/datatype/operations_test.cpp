@@ -33,6 +33,9 @@ void expect_real_operations(MPI_Datatype type) {
   expect_operation<T>(MPI_PROD, type, [](T a, T b) { return a * b; });
   expect_operation<T>(MPI_MIN, type, [](T a, T b) { return std::min(a, b); });
   expect_operation<T>(MPI_MAX, type, [](T a, T b) { return std::max(a, b); });
+  expect_operation<T>(MPI_LAND, type, [](T a, T b) { return a && b; });
+  expect_operation<T>(MPI_LOR, type, [](T a, T b) { return a || b; });
+  expect_operation<T>(MPI_LXOR, type, [](T a, T b) { return !a != !b; });
 }
 
 template <class T>
@@ -41,9 +44,6 @@ void expect_integer_operations(MPI_Datatype type) {
   expect_operation<T>(MPI_BAND, type, [](T a, T b) { return a & b; });
   expect_operation<T>(MPI_BOR, type, [](T a, T b) { return a | b; });
   expect_operation<T>(MPI_BXOR, type, [](T a, T b) { return a ^ b; });
-  expect_operation<T>(MPI_LAND, type, [](T a, T b) { return a && b; });
-  expect_operation<T>(MPI_LOR, type, [](T a, T b) { return a || b; });
-  expect_operation<T>(MPI_LXOR, type, [](T a, T b) { return !a != !b; });
 }
 
 TEST(Operations, AgreeWithTheLanguage) {
@@ -112,7 +112,7 @@ TEST(Operations, LeaveTheGapsOfADerivedType) {
 TEST(Operations, RefuseTypesThatTheyDoNotApplyTo) {
   double in = 0;
   double inout = 0;
-  for (MPI_Op op : {MPI_BAND, MPI_LOR, MPI_MAXLOC, MPI_REPLACE, MPI_NO_OP, MPI_OP_NULL}) {
+  for (MPI_Op op : {MPI_BAND, MPI_MAXLOC, MPI_REPLACE, MPI_NO_OP, MPI_OP_NULL}) {
     EXPECT_EQ(suite::error_class(MPI_Reduce_local(&in, &inout, 1, MPI_DOUBLE, op)), MPI_ERR_OP);
   }
 }

@@ -146,6 +146,19 @@ TEST_F(Views, MayRepeatBytesOnlyForReading) {
   EXPECT_EQ(read, (std::vector{10, 11, 11, 12, 11, 12, 12, 13}));
 }
 
+TEST_F(Views, ThatGoBackwardsAreRefused) {
+  open();
+  OK(MPI_File_close(&file));
+  open(MPI_MODE_RDONLY);
+  for (const auto& places : {std::vector{3, 0}, std::vector{-2, 2}}) {
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    OK(MPI_Type_create_indexed_block(2, 1, places.data(), MPI_INT, &type));
+    OK(MPI_Type_commit(&type));
+    EXPECT_EQ(suite::error_class(MPI_File_set_view(file, 0, MPI_INT, type, "native", MPI_INFO_NULL)), MPI_ERR_IO);
+    OK(MPI_Type_free(&type));
+  }
+}
+
 TEST_F(Views, InAtomicModeAreNeverSeenHalfWritten) {
   open(MPI_MODE_CREATE | MPI_MODE_RDWR, {{"romio_ds_write", "disable"}, {"romio_ds_read", "disable"}});
   set_view(0, MPI_INT, every_nth_int(2));
