@@ -4,13 +4,17 @@
 #define ZSTD_STATIC_LINKING_ONLY  // contexts in our own memory, since the writer cannot use malloc
 #include <zstd.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace belay::store::image {
 namespace {
 
 constexpr int kZstdLevel = 1;
-constexpr std::size_t kSampleBytes = 8 << 10;
+constexpr std::size_t kSliceBytes = 1 << 10;
+constexpr std::size_t kSlices = 8;
+// These cost so little that LZ4 is tried on all, and the size of a small image does not hang on its samples.
+constexpr std::size_t kFirstBlocks = 32;
 constexpr std::size_t kWordBytes = 8;
 
 // Typical speeds on one server core. Timing each sample would measure the host's load instead.
@@ -38,10 +42,18 @@ Compressor::Compressor(double disk_bytes_per_second)
       zstd_memory_(new char[zstd_compressor_bytes()]),
       zstd_(ZSTD_initStaticCCtx(zstd_memory_.get(), zstd_compressor_bytes())) {}
 
-Compressor::Result Compressor::compress(std::string_view block) { return apply(choose(block), block); }
+Compressor::Result Compressor::compress(std::string_view block) {
+  const Codec codec = choose(block);
+  return apply(++blocks_ <= kFirstBlocks && codec == Codec::kRaw ? Codec::kLz4 : codec, block);
+}
 
 Codec Compressor::choose(std::string_view block) {
-  const std::string_view sample = block.substr(block.size() / 2 / kPageBytes * kPageBytes, kSampleBytes);
+  char slices[kSlices * kSliceBytes];
+  const std::size_t count = std::min(kSlices, block.size() / kSliceBytes);
+  for (std::size_t i = 0; i < count; ++i) {
+    block.copy(slices + i * kSliceBytes, kSliceBytes, i * block.size() / count / kWordBytes * kWordBytes);
+  }
+  const std::string_view sample(slices, count * kSliceBytes);
   Codec best = Codec::kRaw;
   double least_seconds_per_byte = 1 / disk_speed_;
   for (const auto& [codec, speed] : kCodecSpeeds) {

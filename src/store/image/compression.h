@@ -28,6 +28,7 @@ class Compressor {
   Result apply(Codec codec, std::string_view block);
 
   double disk_speed_;
+  std::size_t blocks_ = 0;
   std::unique_ptr<char[]> output_;
   std::unique_ptr<char[]> shuffled_;
   std::unique_ptr<char[]> zstd_memory_;
