@@ -51,6 +51,8 @@ constexpr const char* kEnforced[] = {
 
 constexpr const char* kDefaults[] = {
     "UCX_LOG_FILE=stderr",  // standard output is the program's
+    // So that a whole frame goes without asking the receiver. Open MPI 5 takes this name too.
+    "OMPI_MCA_btl_vader_eager_limit=8256",
     // Belay uses only point-to-point calls, and each component that is left out saves a dlopen().
     "OMPI_MCA_coll=basic,libnbc,self",
     "OMPI_MCA_osc=sm",

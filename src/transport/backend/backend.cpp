@@ -16,9 +16,12 @@ namespace {
 
 using Handle = MpiLibrary::Handle;
 
-constexpr std::size_t kSlotBytes = 4096;
-// With its header, this is the most that Open MPI sends through shared memory without asking the receiver first.
-constexpr std::size_t kFrameBytes = 4032;
+// With its header, this is about the most that libraries send without asking the receiver first.
+constexpr std::size_t kFrameBytes = 8128;
+// Slots keep away from the starts of pages, where large buffers begin: some CPUs copy slowly between addresses that
+// differ by just over a multiple of 4096.
+constexpr std::size_t kSlotBytes = 8192;
+constexpr std::size_t kSlotsOffset = 2112;
 constexpr int kFrameTag = 0;
 constexpr int kLastTag = 32767;  // the least MPI_TAG_UB that the standard allows
 
@@ -110,7 +113,7 @@ class LibraryTransport final : public Backend {
           path_, library_.rank(), library_.size(), settings.rank, settings.size);
     }
     name_ = short_version(library_.version());
-    std::byte* ring_memory = guest_.allocate(ReceiveRing::kSlots * kSlotBytes);
+    std::byte* ring_memory = allocate_slots(ReceiveRing::kSlots);
     if (ring_memory == nullptr || !add_send_slots()) fail("no memory is left for the MPI library{}", address_limit());
     ring_.use(ring_memory);
   }
@@ -238,9 +241,14 @@ class LibraryTransport final : public Backend {
     }
   }
 
+  std::byte* allocate_slots(std::size_t count) {
+    std::byte* memory = guest_.allocate(kSlotsOffset + count * kSlotBytes);
+    return memory != nullptr ? memory + kSlotsOffset : nullptr;
+  }
+
   bool add_send_slots() {
     constexpr std::size_t kSlotsAtOnce = 64;
-    std::byte* memory = guest_.allocate(kSlotsAtOnce * kSlotBytes);
+    std::byte* memory = allocate_slots(kSlotsAtOnce);
     if (memory == nullptr) return false;
     for (std::size_t i = 0; i < kSlotsAtOnce; ++i) send_slots_.push_back(memory + i * kSlotBytes);
     return true;

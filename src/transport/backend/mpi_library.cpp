@@ -41,15 +41,15 @@ MpiLibrary::Handle MpiLibrary::choose_abi() {
     return 0x143;
   }
   if ((world_ = symbol("ompi_mpi_comm_world")) != 0) {
+    abi_ = Abi::kOpenMpi;
     byte_ = symbol("ompi_mpi_byte");
     return symbol("ompi_mpi_errors_return");
   }
+  abi_ = Abi::kMpich;
   world_ = 0x44000000;
   byte_ = 0x4c00010d;
   no_status_ = reinterpret_cast<void*>(1);
   any_source_ = -2;
-  source_index_ = 2;
-  request_bytes_ = sizeof(int);
   return 0x54000001;
 }
 

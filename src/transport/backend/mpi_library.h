@@ -32,7 +32,7 @@ class MpiLibrary {
   const char* version() const { return version_; }
   int any_source() const { return any_source_; }
   // The length of a request in an array of them.
-  std::size_t request_bytes() const { return request_bytes_; }
+  std::size_t request_bytes() const { return abi_ == Abi::kMpich ? sizeof(int) : sizeof(Handle); }
 
   Handle send(const std::byte* from, int bytes, int peer, int tag) { return post(isend_, from, bytes, peer, tag); }
   Handle send_synchronously(const std::byte* from, int bytes, int peer, int tag) {
@@ -41,12 +41,19 @@ class MpiLibrary {
   Handle receive(std::byte* into, int bytes, int peer, int tag) { return post(irecv_, into, bytes, peer, tag); }
 
   // Whether the request has ended, which also frees it.
-  bool test(Handle request) { return test_with(request, no_status_); }
+  bool test(Handle request) {
+    // For a send that has ended at once MPICH hands out a built-in handle, and would poll the network to test it.
+    constexpr Handle kBuiltIn = 1;
+    return (abi_ == Abi::kMpich && request >> 30 == kBuiltIn) || test_with(request, no_status_);
+  }
   bool test_receive(Handle request, Arrival& arrival) {
-    int status[8];
+    alignas(std::size_t) int status[8];
     if (!test_with(request, status)) return false;
-    arrival.source = status[source_index_];
-    check(get_count_(status, byte_, &arrival.bytes));
+    switch (abi_) {
+      case Abi::kMpich: arrival = {.source = status[2], .bytes = status[0]}; break;
+      case Abi::kOpenMpi: arrival = {.source = status[0], .bytes = status[4]}; break;
+      case Abi::kStandard: arrival.source = status[0]; check(get_count_(status, byte_, &arrival.bytes));
+    }
     return true;
   }
   // Returns how many have ended, and lists their indices.
@@ -57,6 +64,7 @@ class MpiLibrary {
   }
 
  private:
+  enum class Abi { kStandard, kMpich, kOpenMpi };
   using Post = int (*)(const void* buffer, int count, Handle type, int peer, int tag, Handle comm, Handle* request);
 
   Handle post(Post function, const std::byte* buffer, int bytes, int peer, int tag) {
@@ -92,12 +100,11 @@ class MpiLibrary {
   int (*get_count_)(const void* status, Handle type, int* count) = nullptr;
   int (*error_string_)(int code, char* text, int* length) = nullptr;
 
+  Abi abi_ = Abi::kStandard;
   Handle world_ = 0;
   Handle byte_ = 0;
   void* no_status_ = nullptr;
   int any_source_ = -1;
-  int source_index_ = 0;  // of MPI_SOURCE, in a status seen as ints
-  std::size_t request_bytes_ = sizeof(Handle);
 
   int rank_ = 0;
   int size_ = 0;
