@@ -7,3 +7,4 @@ foreach(name mpiexec mpirun)
   add_custom_command(TARGET belay POST_BUILD COMMAND "${CMAKE_COMMAND}" -E create_symlink belay "${BELAY_BIN}/${name}")
   install(FILES "${BELAY_BIN}/${name}" DESTINATION bin)
 endforeach()
+target_compile_options(belay PRIVATE -O1) # off every message's path, and much quicker to compile

@@ -22,14 +22,14 @@ using launch::Clock;
 
 constexpr const char* kNoAnswer = "the job's launcher does not answer; see whether it is stopped";
 
-Clock::time_point reply_deadline(std::int64_t timeout_ms) {
-  constexpr std::chrono::seconds kSlack{3};
-  return Clock::now() + (timeout_ms == 0 ? std::chrono::years(100) : std::chrono::milliseconds(timeout_ms) + kSlack);
+Clock::time_point reply_deadline(Waiting waiting) {
+  if (waiting.timeout_ms == 0) return Clock::time_point::max();
+  return Clock::now() + std::chrono::milliseconds(waiting.timeout_ms + waiting.slack_ms);
 }
 
 control::Reply ask_by_socket(const Fd& socket, const std::string& request, Waiting waiting) {
   control::send_frame(socket.get(), request);
-  if (waiting.timeout_ms != 0 && !launch::wait_for(socket.get(), POLLIN, reply_deadline(waiting.timeout_ms))) {
+  if (waiting.timeout_ms != 0 && !launch::wait_for(socket.get(), POLLIN, reply_deadline(waiting))) {
     return {.error = kNoAnswer};
   }
   const std::optional<std::string> bytes = control::receive_frame(socket.get());
@@ -119,10 +119,14 @@ Client::Client(const std::string& folder) {
   std::tie(folder_, status_) = *meant.begin();
 }
 
-control::Reply Client::ask(const control::Command& command, Waiting waiting) const {
+void Client::require_running() const {
   if (!store::is_live(status_.state)) {
     fail("the job in {} is not running (it is {}); `belay restart` continues it", folder_, store::state_name(status_.state));
   }
+}
+
+control::Reply Client::ask(const control::Command& command, Waiting waiting) const {
+  require_running();
   const std::string request = control::encode(command);
   const Fd socket = status_.socket.empty() ? Fd() : control::connect_abstract(status_.socket);
   return socket ? ask_by_socket(socket, request, waiting) : ask_by_mail(request, waiting);
@@ -136,7 +140,7 @@ control::Reply Client::ask_by_mail(const std::string& request, Waiting waiting) 
   const std::string stem = mailbox + "/" + name;
   replace_file(stem + control::kRequestSuffix, request, Durable::kNo);
 
-  const Clock::time_point deadline = reply_deadline(waiting.timeout_ms);
+  const Clock::time_point deadline = reply_deadline(waiting);
   for (bool alive = true; alive && Clock::now() < deadline; usleep(kPollMicroseconds)) {
     alive = store::job_is_alive(folder_);
     // Listing the folder, unlike looking for one name, gets past what an NFS client remembers.

@@ -8,7 +8,7 @@
 
 namespace belay::cli {
 
-inline constexpr const char* kJobHasEnded = "the job has ended";
+using control::kJobHasEnded;
 
 // `given`, or if that is empty the only job folder in the working directory. Throws a Failure.
 std::string find_folder(const std::string& given);
@@ -16,6 +16,7 @@ std::string find_folder(const std::string& given);
 struct Waiting {
   bool for_end = false;         // after a good reply, until the launcher has exited
   std::int64_t timeout_ms = 0;  // after which the coordinator should have replied; 0 for none
+  std::int64_t slack_ms = 3000;  // for that reply to arrive
 };
 
 class Client {
@@ -27,7 +28,8 @@ class Client {
   const std::string& folder() const { return folder_; }
   const store::Status& status() const { return status_; }
 
-  // Throws a Failure if the job is not running. If it ends without a reply, the error is kJobHasEnded.
+  void require_running() const;
+  // Throws a Failure if the job was not running. If it ends without a reply, the error is kJobHasEnded.
   control::Reply ask(const control::Command& command, Waiting waiting = {}) const;
 
  private:

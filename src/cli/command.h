@@ -70,6 +70,8 @@ void add_run_options(Command& command, runtime::RunRequest& request);
 // "30s", "10m", "1h30m", "500ms", "01:30:00", "2-00:00:00" or seconds alone. Both throw a Failure.
 std::int64_t parse_milliseconds(const std::string& text);
 std::int64_t parse_number(const std::string& text, std::int64_t least, std::int64_t most);
+// "64M", "1GiB" or bytes alone.
+std::uint64_t parse_bytes(const std::string& text);
 // The value of --mpi, with a path made absolute.
 std::string parse_library(const std::string& text);
 
@@ -80,6 +82,7 @@ Action define_status(Command& command);
 Action define_stop(Command& command);
 Action define_verify(Command& command);
 Action define_migrate(Command& command);
+Action define_chaos(Command& command);
 Action define_launch(Command& command);
 Action define_doctor(Command& command);
 Action define_probe(Command& command);

@@ -48,6 +48,14 @@ constexpr JobOption kJobOptions[] = {
        o.recovery = one_of<Recovery>(
            v, {{"job", Recovery::kJob}, {"node", Recovery::kNode}, {"rank", Recovery::kRank}, {"off", Recovery::kOff}});
      }},
+    {"Checkpoints", "--log-limit", "SIZE", "of the messages that each rank logs for local recovery (256M)",
+     [](Options& o, Text v) { o.log_limit = parse_bytes(v); }},
+    {"Checkpoints", "--local-dir", "DIR", "a fast folder on each host, to which images go first",
+     [](Options& o, Text v) { o.local_folder = v.starts_with('/') ? v : absolute_path(v); }},
+    {"Checkpoints", "--exclude", "PATH", "a file, folder or pattern that does not roll back; may be repeated",
+     [](Options& o, Text v) {
+       if (std::count(o.exclude.begin(), o.exclude.end(), v) == 0) o.exclude.push_back(v);
+     }},
     {"Network", "--mpi", "LIB", "auto, mpich, openmpi, or the path of a library or its prefix",
      [](Options& o, Text v) {
        o.mpi = parse_library(v);
@@ -94,7 +102,13 @@ void apply_options(const Given& given, Options& options) {
     options.hosts = options.hostfile = "";
     options.per_host = 0;
   }
-  for (const auto& [option, value] : given) option->set(options, value);
+  for (const auto& [option, value] : given) {
+    if (option->value) option->set(options, value);
+  }
+  // Flags last, since --mpi forgets an earlier --shm.
+  for (const auto& [option, value] : given) {
+    if (!option->value) option->set(options, value);
+  }
 }
 
 runtime::Amend add_options_to(Command& command, Options* target) {

@@ -22,6 +22,7 @@ int run_command(int argc, char** argv) {
           {"stop", "end a job's processes", define_stop},
           {"verify", "check every image of every checkpoint", define_verify},
           {"migrate", "move a running job to another library or other hosts", define_migrate},
+          {"chaos", "kill ranks or hosts of a running job at random, to try its recovery", define_chaos},
           {"launch", "be one rank under the site's own srun, mpiexec or mpirun", define_launch},
           {"doctor", "check a site, layer by layer", define_doctor},
           {"probe", "", define_probe},

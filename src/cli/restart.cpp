@@ -12,6 +12,7 @@ Action define_restart(Command& command) {
     request->ranks = static_cast<int>(parse_number(text, 1, runtime::kMostRanks));
   });
   command.text("--wdir", "DIR", "where the job's working directory has moved to", request->directory);
+  command.flag("--force", "leave as they are the files that cannot be rolled back", request->force);
   request->amend = add_job_options(command);
   return [request] {
     request->folder = find_folder(request->folder);

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "cli/client.h"
 #include "cli/command.h"
+#include "control/codec.h"
 #include "store/manifest.h"
 
 namespace belay::cli {
@@ -11,6 +12,17 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using Checkpoints = std::vector<store::Checkpoint>;
+using LogSizes = std::map<int, std::uint64_t>;
+
+// Only the daemons know them. A job that is too busy to tell still has a status.
+LogSizes log_sizes(const Client& client) {
+  LogSizes sizes;
+  if (!client.status().logging || client.status().state != store::State::kRunning) return sizes;
+  for (const std::string& part : client.ask(control::command::Query{control::kLogTopic}, {.timeout_ms = 1, .slack_ms = 500}).parts) {
+    sizes.merge(control::decode<LogSizes>(part));
+  }
+  return sizes;
+}
 
 std::string library_of(const store::Status& status) { return status.library.empty() ? "built-in" : status.library; }
 
@@ -25,7 +37,7 @@ Json checkpoint_json(const store::Checkpoint& checkpoint) {
   return json;
 }
 
-Json status_json(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints) {
+Json status_json(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints, LogSizes logs) {
   Json json;
   json["state"] = store::state_name(status.state);
   if (!store::is_live(status.state) && status.state != store::State::kKilled) json["exit_status"] = status.exit_status;
@@ -52,6 +64,8 @@ Json status_json(const store::Status& status, const std::string& folder, const C
     // Never 0, which to kill means a whole process group.
     entry["pid"] = rank.pid != 0 ? Json(rank.pid) : Json();
     entry["restarts"] = rank.restarts;
+    entry["last_recovery"] = rank.last_recovery;
+    entry["log_bytes"] = logs[static_cast<int>(&rank - status.ranks.data())];
   }
   for (const store::Checkpoint& checkpoint : checkpoints) json["checkpoints"].push_back(checkpoint_json(checkpoint));
   return json;
@@ -65,7 +79,7 @@ std::string local_time(std::time_t time) {
   return {text, std::strftime(text, sizeof text, "%F %T", localtime_r(&time, &parts))};
 }
 
-void print_status(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints) {
+void print_status(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints, LogSizes logs) {
   const auto row = [](const char* name, const std::string& value) { fmt::print("{:<12}{}\n", name, value); };
   const bool exited = !store::is_live(status.state) && status.state != store::State::kKilled;
   row("state", store::state_name(status.state) + (exited ? fmt::format(", status {}", status.exit_status) : ""));
@@ -78,10 +92,12 @@ void print_status(const store::Status& status, const std::string& folder, const 
     if (host.lost) row("lost host", host.name);
   }
 
-  fmt::print("\n{:>6}  {:<20}{:>9}{:>10}\n", "rank", "host", "pid", "restarts");
-  for (const store::RankStatus& rank : status.ranks) {
-    fmt::print("{:>6}  {:<20}{:>9}{:>10}\n", &rank - status.ranks.data(), status.hosts.at(rank.host).name,
-               rank.pid != 0 ? std::to_string(rank.pid) : "-", rank.restarts);
+  fmt::print("\n{:>6}  {:<20}{:>9}{:>10}{}\n", "rank", "host", "pid", "restarts", status.logging ? "         log  last recovery" : "");
+  for (int number = 0; number < std::ssize(status.ranks); ++number) {
+    const store::RankStatus& rank = status.ranks[number];
+    const std::string log = status.logging ? fmt::format("{:>12}  {}", mebibytes(logs[number]), rank.last_recovery) : "";
+    fmt::print("{:>6}  {:<20}{:>9}{:>10}{}\n", number, status.hosts.at(rank.host).name,
+               rank.pid != 0 ? std::to_string(rank.pid) : "-", rank.restarts, log);
   }
   if (checkpoints.empty()) return fmt::print("\nno checkpoints\n");
   fmt::print("\n{:>10}  {:<20}{:>14}{:>12}\n", "checkpoint", "time", "written", "pause");
@@ -104,10 +120,10 @@ Action define_status(Command& command) {
     const Client client(*folder);
     const Checkpoints checkpoints = store::list_checkpoints(client.folder());
     if (*as_json) {
-      const Json json = status_json(client.status(), client.folder(), checkpoints);
+      const Json json = status_json(client.status(), client.folder(), checkpoints, log_sizes(client));
       fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
     } else {
-      print_status(client.status(), client.folder(), checkpoints);
+      print_status(client.status(), client.folder(), checkpoints, log_sizes(client));
     }
     return 0;
   };

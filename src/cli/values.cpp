@@ -66,6 +66,18 @@ std::int64_t parse_milliseconds(const std::string& text) {
   return std::llround(*time);
 }
 
+std::uint64_t parse_bytes(const std::string& text) {
+  const std::string plain = launch::lower_case(text);
+  std::string_view unit = plain;
+  double bytes = take_amount(unit).value_or(0);
+  if (const std::size_t power = std::string_view("kmgt").find(unit.substr(0, 1)); !unit.empty() && power != unit.npos) {
+    bytes *= std::pow(1024, power + 1);
+    unit.remove_prefix(unit.substr(1).starts_with('i') ? 2 : 1);
+  }
+  if ((!unit.empty() && unit != "b") || bytes < 1 || bytes > 1e18) fail("'{}' is not a size such as 64M or 2G", text);
+  return static_cast<std::uint64_t>(bytes);
+}
+
 std::int64_t parse_number(const std::string& text, std::int64_t least, std::int64_t most) {
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

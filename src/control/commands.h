@@ -18,6 +18,8 @@ namespace belay::control {
 inline constexpr const char* kRequestSuffix = ".request";
 inline constexpr const char* kReplySuffix = ".reply";
 
+inline constexpr const char* kJobHasEnded = "the job has ended";
+
 // How the names of the sockets of this user's coordinators begin.
 std::string coordinator_prefix();
 
@@ -53,9 +55,19 @@ struct Query {
   BELAY_FIELDS(topic, argument)
 };
 
+// Kills a rank, or a host that has ranks. The reply's only part names it; there is none if the job cannot be struck yet.
+struct Strike {
+  bool host = false;
+  std::uint64_t choice = 0;  // any number
+  BELAY_FIELDS(host, choice)
+};
+
 }  // namespace command
 
-using Command = std::variant<command::Describe, command::Checkpoint, command::Stop, command::Migrate, command::Query>;
+// The parts are maps from a rank to the bytes in its sender log.
+inline constexpr const char* kLogTopic = "logs";
+
+using Command = std::variant<command::Describe, command::Checkpoint, command::Stop, command::Migrate, command::Query, command::Strike>;
 
 struct Reply {
   std::string error;

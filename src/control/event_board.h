@@ -23,6 +23,7 @@ class EventBoard {
   struct Slot {
     alignas(arch::kCacheLine) std::atomic<std::uint64_t> written;  // counts from 0 on each board
     std::atomic<std::uint64_t> misses;
+    std::atomic<std::uint64_t> log_bytes;  // of the rank's sender log, for `belay status`
     alignas(arch::kCacheLine) std::atomic<std::uint64_t> collected;
     Event ring[kRingEvents];
   };

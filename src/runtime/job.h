@@ -54,8 +54,9 @@ struct Options {
   int input_rank = 0;  // or kNoRank
   std::string local_folder;
   std::vector<std::string> exclude;  // paths that do not roll back
+  std::uint64_t log_limit = std::uint64_t{256} << 20;  // of each rank's sender log, in bytes
   BELAY_FIELDS(mpi, shm, keep, every_ms, host_mtbf_ms, stop_after_ms, timeout_ms, recovery, host_timeout_ms, hostfile,
-               hosts, per_host, method, binding, tag_output, input_rank, local_folder, exclude)
+               hosts, per_host, method, binding, tag_output, input_rank, local_folder, exclude, log_limit)
 };
 
 struct Job {

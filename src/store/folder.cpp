@@ -43,13 +43,6 @@ bool within_seconds(int seconds, Condition condition) {
   return false;
 }
 
-void check_owner(const std::string& path) {
-  struct stat info {};
-  if (stat(path.c_str(), &info) == 0 && info.st_uid != geteuid()) {
-    fail("{} belongs to another user; only a job's owner can run it, so copy the folder or choose another", path);
-  }
-}
-
 }  // namespace
 
 std::string status_path(const std::string& folder) { return folder + "/status"; }
@@ -70,12 +63,19 @@ bool is_job_folder(const std::string& folder) { return path_exists(lock_path(fol
 void make_job_folder(const std::string& folder) {
   if (is_job_folder(folder)) return;
   if (!make_private_folder(folder) && list_folder(folder).empty()) chmod(folder.c_str(), 0700);
-  for (const std::string& path : {status_path(folder), checkpoints_path(folder), objects_path(folder), requests_path(folder)}) {
+  for (const std::string& path : {status_path(folder), checkpoints_path(folder), objects_path(folder), requests_path(folder), folder + "/undo", folder + "/taken"}) {
     if (path_exists(path) && !is_job_folder(folder)) {
       fail("{} is not Belay's, and would be overwritten; give --dir a folder of the job's own", path);
     }
   }
   Fd::open(lock_path(folder), O_RDWR | O_CREAT | O_NOFOLLOW);
+}
+
+void check_owner(const std::string& path) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) == 0 && info.st_uid != geteuid()) {
+    fail("{} belongs to another user; only a job's owner can run it, so copy the folder or choose another", path);
+  }
 }
 
 bool job_is_alive(const std::string& folder) {

@@ -5,6 +5,7 @@
 //   checkpoints/ID/manifest       (manifest.h)
 //   checkpoints/ID/rank-R/        the images (image/image.h)
 //   objects/                      the programs and libraries that they map
+//   undo/, taken/                 for the files that roll back (snapshot/rollback/restore.h)
 //   requests/                     commands from other hosts, and their replies
 #pragma once
 
@@ -28,6 +29,9 @@ std::string requests_path(const std::string& folder);
 bool is_job_folder(const std::string& folder);
 // Makes it one if it is not. Throws a Failure if that could overwrite the user's files.
 void make_job_folder(const std::string& folder);
+
+// Throws a Failure if the path exists and is another user's.
+void check_owner(const std::string& path);
 
 // Whether a launcher runs the job at this instant, on any host.
 bool job_is_alive(const std::string& folder);

@@ -20,17 +20,6 @@ std::string manifest_path(const std::string& folder, std::uint64_t id) {
   return checkpoint_path(folder, id) + "/manifest";
 }
 
-std::vector<std::uint64_t> checkpoint_ids(const std::string& folder) {
-  std::vector<std::uint64_t> ids;
-  for (const std::string& name : list_folder(checkpoints_path(folder))) {
-    std::uint64_t id = 0;
-    std::from_chars(name.data(), name.data() + name.size(), id);
-    if (id != 0 && name == std::to_string(id)) ids.push_back(id);
-  }
-  std::sort(ids.begin(), ids.end());
-  return ids;
-}
-
 }  // namespace
 
 std::uint64_t Manifest::bytes() const {
@@ -58,9 +47,15 @@ std::vector<Checkpoint> list_checkpoints(const std::string& folder) {
 
 bool is_committed(const std::string& folder, std::uint64_t id) { return path_exists(manifest_path(folder, id)); }
 
-std::uint64_t next_checkpoint_id(const std::string& folder) {
-  const std::vector<std::uint64_t> ids = checkpoint_ids(folder);
-  return ids.empty() ? 1 : ids.back() + 1;
+std::vector<std::uint64_t> checkpoint_ids(const std::string& folder) {
+  std::vector<std::uint64_t> ids;
+  for (const std::string& name : list_folder(checkpoints_path(folder))) {
+    std::uint64_t id = 0;
+    std::from_chars(name.data(), name.data() + name.size(), id);
+    if (id != 0 && name == std::to_string(id)) ids.push_back(id);
+  }
+  std::sort(ids.begin(), ids.end());
+  return ids;
 }
 
 void prepare_checkpoint(const std::string& folder, std::uint64_t id) {

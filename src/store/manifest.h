@@ -49,7 +49,8 @@ struct Manifest {
   std::vector<RankEntry> ranks;
   std::vector<std::vector<int>> together;  // sets of ranks that need one host
   InputMark input;
-  BELAY_FIELDS(id, run, job, folder, unix_time, pause_ms, epoch, ranks, together, input)
+  std::vector<int> groups;  // the recovery group of each rank; empty unless messages are logged
+  BELAY_FIELDS(id, run, job, folder, unix_time, pause_ms, epoch, ranks, together, input, groups)
 
   std::uint64_t bytes() const;
 };
@@ -64,8 +65,8 @@ struct Checkpoint {
 // Oldest first. Throws TooNew.
 std::vector<Checkpoint> list_checkpoints(const std::string& folder);
 bool is_committed(const std::string& folder, std::uint64_t id);
-// One more than that of any checkpoint, committed or not.
-std::uint64_t next_checkpoint_id(const std::string& folder);
+// Committed or not, oldest first.
+std::vector<std::uint64_t> checkpoint_ids(const std::string& folder);
 
 // Makes the folder for the images.
 void prepare_checkpoint(const std::string& folder, std::uint64_t id);

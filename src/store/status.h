@@ -34,7 +34,8 @@ struct RankStatus {
   int host = 0;
   int pid = 0;
   int restarts = 0;
-  BELAY_FIELDS(host, pid, restarts)
+  std::string last_recovery;
+  BELAY_FIELDS(host, pid, restarts, last_recovery)
 };
 
 struct Status {
@@ -53,8 +54,9 @@ struct Status {
   std::uint32_t epoch = 0;
   int recoveries = 0;
   std::string last_recovery;
+  bool logging = false;  // of messages
   BELAY_FIELDS(state, exit_status, run, programs, directory, folder, launcher_host, launcher_pid, socket, library, hosts,
-               ranks, epoch, recoveries, last_recovery)
+               ranks, epoch, recoveries, last_recovery, logging)
 };
 
 std::string encode_status(const Status& status);

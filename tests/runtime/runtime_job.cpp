@@ -52,10 +52,10 @@ void solver(int words) {
 
 // The master's state depends on who asks first and on how many probes fail. Each worker sums what it is told, and in
 // the end the master must remember the same sums.
-void master(int /*unused*/) {
+void master(int boss) {
   std::vector<std::uint64_t> sums(size), told(size);
   std::uint64_t state = 1;
-  for (int served = 0, working = size - 1; rank == 0 && working > 0; ++served) {
+  for (int served = 0, working = size - 1; rank == boss && working > 0; ++served) {
     MPI_Status status;
     for (int found = 0; MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &found, &status), !found; usleep(100)) ++state;
     int done = 0;
@@ -66,13 +66,13 @@ void master(int /*unused*/) {
     working -= done;
     std::printf("0 %d %" PRIu64 "\n", served, state);
   }
-  for (int done = 0; rank != 0 && !done; usleep(2000)) {
+  for (int done = 0; rank != boss && !done; usleep(2000)) {
     done = exists("finish");
-    MPI_Sendrecv(&done, 1, MPI_INT, 0, 0, &state, 1, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(&done, 1, MPI_INT, boss, 0, &state, 1, MPI_UINT64_T, boss, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     sums[rank] += state;
   }
-  MPI_Gather(&sums[rank], 1, MPI_UINT64_T, told.data(), 1, MPI_UINT64_T, 0, MPI_COMM_WORLD);
-  if (rank == 0) std::printf("%s\n", told == sums ? "agreed" : "disagreed");
+  MPI_Gather(&sums[rank], 1, MPI_UINT64_T, told.data(), 1, MPI_UINT64_T, boss, MPI_COMM_WORLD);
+  if (rank == boss) std::printf("%s\n", told == sums ? "agreed" : "disagreed");
 }
 
 // No replay can follow this one.

@@ -2,13 +2,14 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "snapshot/rollback/restore.h"
 
 namespace belay::runtime {
 
 Archive::Archive(io::Loop& loop, Holdings holdings, CheckpointId from)
     : folder_(std::move(holdings.folder)), lock_(std::move(holdings.lock)), run_(std::move(holdings.run)), worker_(loop) {
   if (!exists()) return;
-  next_id_ = store::next_checkpoint_id(folder_);
+  for (const CheckpointId id : store::checkpoint_ids(folder_)) next_id_ = id + 1;
   for (store::Checkpoint& checkpoint : holdings.checkpoints) {
     if (!checkpoint.manifest || checkpoint.manifest->run != run_) continue;
     whole_.insert(checkpoint.id);
@@ -39,17 +40,29 @@ CheckpointId Archive::begin() {
   return next_id_++;
 }
 
-void Archive::commit(store::Manifest manifest, int keep, Services::Done done) {
+void Archive::commit(store::Manifest manifest, const Ranks& ranks, Services::Done done) {
   manifest.run = run_;
   manifest.folder = folder_;
   auto shared = std::make_shared<store::Manifest>(std::move(manifest));
-  worker_.submit([shared] { store::commit_checkpoint(shared->folder, *shared); },
-                 [this, shared, keep, done = std::move(done)](const std::string& error) {
-                   if (!error.empty()) return done(error);
-                   whole_.insert(shared->id);
-                   usable_.emplace(shared->id, std::move(*shared));
-                   prune(keep, [done] { done(""); });
-                 });
+  const auto write = [shared, whole = ranks.empty()] {
+    if (whole) store::commit_checkpoint(shared->folder, *shared);
+  };
+  worker_.submit(write, [this, shared, ranks, done = std::move(done)](const std::string& error) {
+    if (error.empty() && !ranks.empty()) groups_[ranks.front()] = std::move(*shared);
+    if (error.empty() && ranks.empty()) {
+      groups_.clear();
+      whole_.insert(shared->id);
+      usable_[shared->id] = *shared;
+    }
+    done(error);
+  });
+}
+
+const store::Manifest& Archive::manifest(CheckpointId id) const {
+  for (const auto& entry : groups_) {
+    if (entry.second.id == id) return entry.second;
+  }
+  return usable_.at(id);
 }
 
 void Archive::prune(int keep, io::Action then) {
@@ -57,8 +70,11 @@ void Archive::prune(int keep, io::Action then) {
     usable_.erase(*whole_.begin());
     whole_.erase(whole_.begin());
   }
-  const auto remove = [this, folder = folder_, kept = whole_] {
+  std::set<CheckpointId> kept = whole_;
+  for (const auto& entry : groups_) kept.insert(entry.second.id);
+  const auto remove = [this, folder = folder_, kept] {
     store::remove_checkpoints_except(folder, kept);
+    snapshot::rollback::prune(folder, kept);
     // Looking for unused objects reads every image's index, so it waits until there are new ones.
     if (list_folder(store::objects_path(folder)).size() <= objects_) return;
     store::remove_unused_objects(folder);
@@ -75,14 +91,6 @@ void Archive::discard(CheckpointId id) {
 void Archive::reject(CheckpointId id) {
   usable_.erase(id);
   whole_.erase(id);
-}
-
-void Archive::newest(std::function<void(CheckpointId)> then) {
-  // Twice through the queue, since a commit that is in it adds its pruning behind.
-  const auto answer = [this, then = std::move(then)](const std::string&) {
-    then(usable_.empty() ? kNoCheckpoint : usable_.rbegin()->first);
-  };
-  worker_.submit([] {}, [this, answer](const std::string&) { worker_.submit([] {}, answer); });
 }
 
 }  // namespace belay::runtime

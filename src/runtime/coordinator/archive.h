@@ -38,20 +38,22 @@ class Archive {
 
   // Makes the folder of a new checkpoint.
   CheckpointId begin();
-  // Then drops all but the newest `keep`.
-  void commit(store::Manifest manifest, int keep, Services::Done done);
+  // `ranks` is empty for the whole job. A group's checkpoint has entries for its ranks only, and is not stored.
+  void commit(store::Manifest manifest, const Ranks& ranks, Services::Done done);
+  // Keeps the newest `keep` checkpoints of the whole job, and each group's since the last of those.
+  void prune(int keep, io::Action then);
   void discard(CheckpointId id);
   void reject(CheckpointId id);
+  void forget_groups() { groups_.clear(); }
 
-  void newest(std::function<void(CheckpointId)> then);
+  CheckpointId newest() const { return usable_.empty() ? kNoCheckpoint : usable_.rbegin()->first; }
+  const store::Manifest& manifest(CheckpointId id) const;
   // Those to which the job can go back.
   const std::map<CheckpointId, store::Manifest>& usable() const { return usable_; }
 
   io::Worker& worker() { return worker_; }
 
  private:
-  void prune(int keep, io::Action then);
-
   std::string folder_;
   std::optional<store::FolderLock> lock_;
   std::string run_;
@@ -59,6 +61,7 @@ class Archive {
   CheckpointId next_id_ = 1;
   std::map<CheckpointId, store::Manifest> usable_;
   std::set<CheckpointId> whole_;  // those, and the ones of the course that was left
+  std::map<int, store::Manifest> groups_;  // by first rank
   std::size_t objects_ = 0;       // how many there were when the unused ones were last removed
   io::Worker worker_;
 };

@@ -5,13 +5,26 @@
 #include "control/codec.h"
 #include "runtime/coordinator/coordinator.h"
 #include "runtime/launch/host_check.h"
+#include "snapshot/rollback/restore.h"
 
 namespace belay::runtime {
+
+launch::Together sharing_hosts(const store::Manifest& manifest) {
+  launch::Together sets = members_of_groups(manifest.groups);
+  sets.insert(sets.end(), manifest.together.begin(), manifest.together.end());
+  return sets;
+}
 
 void Coordinator::open_folder() {
   desk_.open_mailbox(archive_.folder());
   write_status(Durable::kNo);
   archive_.announce();
+}
+
+void Coordinator::prepare_files() {
+  snapshot::rollback::Settings settings{assignment_.job.directory, state_.options.exclude};
+  if (!state_.options.local_folder.empty()) settings.exclude.push_back(fmt::format("{}/belay-*", state_.options.local_folder));
+  snapshot::rollback::prepare(archive_.locate(), settings);
 }
 
 task::Save Coordinator::begin_checkpoint() {
@@ -20,36 +33,44 @@ task::Save Coordinator::begin_checkpoint() {
     if (session_->contact().address.port != 0) folder_mark_ = launch::mark_folder(archive_.folder());
     say(fmt::format("the job's checkpoints go to {}", archive_.folder()));
   }
+  prepare_files();
   const CheckpointId id = archive_.begin();
   show_progress(fmt::format("writing checkpoint {}", id));
   return {.checkpoint = id, .folder = archive_.folder(), .folder_mark = folder_mark_};
 }
 
-void Coordinator::mark_streams(std::uint64_t input_offset) {
+void Coordinator::mark_streams(const Ranks& ranks, std::uint64_t input_offset) {
   draft_ = {.unix_time = std::time(nullptr), .epoch = state_.epoch, .input = {.offset = input_offset}};
-  for (int rank = 0; rank < std::ssize(state_.placement); ++rank) draft_.ranks.push_back({.output = output_.marks(rank)});
+  for (int rank = 0; rank < std::ssize(state_.placement); ++rank) {
+    if (includes(ranks, rank)) draft_.ranks.push_back({.output = output_.marks(rank)});
+  }
   if (archive_.usable().empty()) input_.retain_from(input_offset);
 }
 
 void Coordinator::commit(Capture capture, Done done) {
-  // The environment is the launcher's own at every start, and may hold secrets.
-  Job job = assignment_.job;
-  job.environment.clear();
-  job.options = state_.options;
   draft_.id = capture.id;
-  draft_.job = control::encode(job);
-  draft_.pause_ms = std::chrono::duration<double, std::milli>(capture.pause).count();
-  draft_.together = std::move(capture.together);
-  for (const auto& [rank, bytes] : capture.bytes) draft_.ranks.at(rank).bytes = bytes;
+  if (capture.ranks.empty()) {
+    // The environment is the launcher's own at every start, and may hold secrets.
+    draft_.job = control::encode(Job{assignment_.job.programs, {}, assignment_.job.directory, state_.options});
+    draft_.groups = state_.groups;
+    draft_.pause_ms = std::chrono::duration<double, std::milli>(capture.pause).count();
+    draft_.together = std::move(capture.together);
+    for (const auto& [rank, bytes] : capture.bytes) draft_.ranks.at(rank).bytes = bytes;
+  }
   // If the job stops here, input that is read from now on would be lost.
   input_.stop();
-  draft_.input = input_.mark(draft_.input.offset);
-  archive_.commit(std::move(draft_), state_.options.keep, [this, done = std::move(done)](const std::string& error) {
+  if (includes(capture.ranks, state_.options.input_rank)) draft_.input = input_.mark(draft_.input.offset);
+  const bool stopping = capture.stopping;
+  archive_.commit(std::move(draft_), capture.ranks, [this, stopping, done = std::move(done)](const std::string& error) {
     show_progress("");
-    retain_input();
     done(error);
-    if (state_.phase == Phase::kRunning || state_.phase == Phase::kFinishing) started();
+    if (state_.phase == Phase::kRunning && (!stopping || !error.empty())) started();
   });
+}
+
+void Coordinator::prune(Action then) {
+  archive_.prune(state_.options.keep, std::move(then));
+  retain_input();
 }
 
 void Coordinator::discard(CheckpointId id) {
@@ -64,19 +85,27 @@ void Coordinator::retain_input() {
   input_.retain_from(goes_back ? std::optional(usable.begin()->second.input.offset) : std::nullopt);
 }
 
-void Coordinator::rewind(CheckpointId id, std::function<void(Rewound)> then) {
-  const store::Manifest& manifest = archive_.usable().at(id);
-  for (int rank = 0; rank < std::ssize(manifest.ranks); ++rank) output_.rewind(rank, manifest.ranks[rank].output);
-  const bool input_known = input_.rewind(manifest.input);
+void Coordinator::begin_restore(CheckpointId id) {
+  prepare_files();
   show_progress(fmt::format("restoring checkpoint {}", id));
-  const auto work = [id, input_known] {
-    if (!input_known) {
-      fail("the input that followed checkpoint {0} is gone; pipe it into `belay restart --from {0}`", id);
+}
+
+Rewound Coordinator::rewind(const Sources& sources) {
+  Rewound rewound;
+  for (const auto& [id, ranks] : sources) {
+    const store::Manifest& manifest = archive_.manifest(id);
+    const bool whole = manifest.ranks.size() == state_.ranks.size();
+    for (int index = 0; index < std::ssize(ranks.empty() ? state_.placement : ranks); ++index) {
+      const int rank = ranks.empty() ? index : ranks[index];
+      output_.rewind(rank, manifest.ranks.at(whole ? rank : index).output);
     }
-  };
-  archive_.worker().submit(work, [then = std::move(then), offset = manifest.input.offset](const std::string& error) {
-    then({error, offset});
-  });
+    if (!includes(ranks, state_.options.input_rank)) continue;
+    rewound.input_offset = manifest.input.offset;
+    if (input_.rewind(manifest.input)) continue;
+    rewound.error = fmt::format("the input that followed checkpoint {0} is gone; pipe it into `belay restart --from {0}`", id);
+  }
+  if (sources.begin()->second.empty()) archive_.forget_groups();
+  return rewound;
 }
 
 void Coordinator::started() {

@@ -22,6 +22,7 @@ void Coordinator::serve(const control::Command& command, const Desk::Respond& re
         waiting_for_end_.push_back(respond);
         session_->supervisor().terminate(0, 128 + SIGTERM, "the job was ended by `belay stop`");
       },
+      [&](const commands::Strike& request) { respond(strike(request)); },
       [&](const commands::Migrate& request) { migrate(request, respond); },
       [&](const commands::Query& query) {
         session_->root().ask(task::Query{query.topic, query.argument}, {}, [respond](Answer answer) {
@@ -30,6 +31,22 @@ void Coordinator::serve(const control::Command& command, const Desk::Respond& re
       },
   };
   std::visit(cases, command);
+}
+
+control::Reply Coordinator::strike(const control::command::Strike& strike) {
+  if (state_.phase == Phase::kFinishing || state_.phase == Phase::kEnding) return {.error = control::kJobHasEnded};
+  if (state_.phase != Phase::kRunning || (!state_.anchored && !state_.groups.empty())) return {};
+  if (state_.options.recovery == Recovery::kOff) fail("the job has --recovery off, so it would not survive");
+  if (!state_.anchored && state_.options.every_ms != 0) return {};
+  if (!state_.anchored) fail("the job has no checkpoint yet, so it would not survive; run `belay checkpoint` first");
+  // A rank that is dying from the last strike would not count.
+  if (struck_at_ == state_.recoveries) return {};
+  const int rank = static_cast<int>(strike.choice % state_.ranks.size());
+  const int daemon = state_.placement[rank];
+  if (strike.host && state_.hosts.size() - state_.lost_hosts.size() < 2) fail("the job has only one host left");
+  struck_at_ = state_.recoveries;
+  strike.host ? session_->root().tell(task::Perish{daemon}) : session_->root().tell(task::Signal{SIGKILL}, {rank});
+  return {.parts = {strike.host ? "host " + state_.hosts[daemon].name : fmt::format("rank {}", rank)}};
 }
 
 void Coordinator::migrate(const control::command::Migrate& migrate, const Desk::Respond& respond) {
@@ -49,7 +66,7 @@ void Coordinator::migrate(const control::command::Migrate& migrate, const Desk::
   session_->supervisor().checkpoint(Supervisor::After::kMove, {}, [this](const std::string& error, CheckpointId id) {
     Move& move = move_.value();
     if (error.empty()) {
-      move.to.placement = launch::place(move.to.hosts, std::ssize(state_.placement), 0, archive_.usable().at(id).together);
+      move.to.placement = launch::place(move.to.hosts, std::ssize(state_.placement), 0, sharing_hosts(archive_.manifest(id)));
     } else {
       move.respond({.error = error});
       move_.reset();

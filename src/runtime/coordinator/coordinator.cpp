@@ -19,12 +19,13 @@ using Kind = Ending::Kind;
 
 constexpr milliseconds kPromptDelay{200};
 
-store::State state_of(Phase phase) {
-  switch (phase) {
+store::State state_of(const JobState& state) {
+  switch (state.phase) {
     case Phase::kStarting: return store::State::kStarting;
     case Phase::kRecovering: return store::State::kRecovering;
     case Phase::kEnding: return store::State::kEnding;
-    default: return store::State::kRunning;
+    // With message logging, MPI_Init returns at the first checkpoint.
+    default: return state.groups.empty() || state.anchored ? store::State::kRunning : store::State::kStarting;
   }
 }
 
@@ -60,15 +61,16 @@ Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
              [this](Input input) {
                session_->root().send(state_.placement.at(state_.options.input_rank), std::move(input));
              }),
-      archive_(loop, std::move(assignment_.holdings), assignment_.from),
+      archive_(loop, std::move(assignment_.holdings), assignment_.origin.from),
       prompts_(loop),
       progress_(loop),
       time_limit_(loop) {
   adopt({assignment_.job.options, assignment_.site.hosts, assignment_.site.placement});
-  state_.restarts.resize(state_.placement.size());
+  state_.ranks.resize(state_.placement.size());
+  state_.groups = assignment_.groups;
   state_.epoch = assignment_.epoch;
-  if (assignment_.from != kNoCheckpoint) {
-    input_.continue_from(archive_.usable().at(assignment_.from).input, assignment_.resumed);
+  if (assignment_.origin.from != kNoCheckpoint) {
+    input_.continue_from(archive_.usable().at(assignment_.origin.from).input, assignment_.resumed);
     retain_input();
   }
 }
@@ -79,7 +81,7 @@ void Coordinator::adopt(Layout layout) {
   state_.placement = std::move(layout.placement);
   state_.lost_hosts.clear();
   state_.daemon_pids.clear();
-  state_.rank_pids.clear();
+  for (JobState::Rank& rank : state_.ranks) rank.pid = 0;
   state_.phase = Phase::kStarting;
 }
 
@@ -111,8 +113,8 @@ Ending Coordinator::run_session() {
                                   .folder_mark = folder_mark_,
                                   .stoppable = assignment_.named_folder,
                                   .many_hosts = many_hosts,
-                                  .moved = assignment_.moved},
-                                 assignment_.from, assignment_.only_from);
+                                  .moved = assignment_.moved, .groups = state_.groups, .run = archive_.run()},
+                                 assignment_.origin);
     if (stop_by_) session_->supervisor().stop_by(*stop_by_);
     while (!ending_) loop_.run();
     session_->dismiss();
@@ -143,15 +145,15 @@ bool Coordinator::prepare_next_session(const Ending& ending) {
   } else if (ending.kind == Kind::kHostless && state_.options.recovery != Recovery::kOff &&
              state_.hosts.size() == 1 && launch::is_this_host(state_.hosts[0].name)) {
     // This host is plainly alive, so only its daemon was lost.
-    say(fmt::format("the job goes back to checkpoint {}", archive_.usable().rbegin()->first));
+    say(fmt::format("the job goes back to checkpoint {}", archive_.newest()));
     ++state_.recoveries;
-    for (int& restarts : state_.restarts) ++restarts;
+    state_.last_recovery = "the daemon died";
+    for (JobState::Rank& rank : state_.ranks) rank = {0, rank.restarts + 1, state_.last_recovery};
     adopt(current);
   } else {
     return false;
   }
-  assignment_.from = archive_.usable().rbegin()->first;
-  assignment_.only_from = false;
+  assignment_.origin = {archive_.newest()};
   assignment_.site = {};
   return true;
 }
@@ -167,10 +169,10 @@ void Coordinator::conclude(const Ending& ending) {
                                                   : store::State::kFailed;
   write_status(ending.kind == Kind::kFinished ? Durable::kYes : Durable::kNo);
   if (ending.kind != Kind::kFinished && !archive_.usable().empty()) {
-    say(fmt::format("to go on from checkpoint {}: belay restart {}", archive_.usable().rbegin()->first,
+    say(fmt::format("to go on from checkpoint {}: belay restart {}", archive_.newest(),
                     launch::shell_quote(archive_.folder())));
   }
-  if (move_) move_->respond({.error = "the job has ended"});
+  if (move_) move_->respond({.error = control::kJobHasEnded});
   for (const Desk::Respond& respond : waiting_for_end_) respond({.folder = archive_.folder()});
   archive_.remove_if_unused();
 }
@@ -254,10 +256,10 @@ void Coordinator::say(const std::string& line) {
 
 void Coordinator::publish() {
   write_status(Durable::kNo);
-  if (state_.phase != Phase::kStarting) show_progress("");
+  if (state_.phase == Phase::kRunning || state_.phase == Phase::kEnding) show_progress("");
   if (state_.phase == Phase::kRecovering || state_.phase == Phase::kEnding) input_.stop();
   if (state_.phase == Phase::kRunning && move_ && move_->from) {
-    move_->respond({.error = move_->error, .checkpoint = assignment_.from, .folder = archive_.folder()});
+    move_->respond({.error = move_->error, .checkpoint = assignment_.origin.from, .folder = archive_.folder()});
     move_.reset();
   }
 }
@@ -271,7 +273,7 @@ void Coordinator::write_status(Durable durable) try {
 }
 
 store::Status Coordinator::status() const {
-  store::Status status{.state = final_state_.value_or(state_of(state_.phase)),
+  store::Status status{.state = final_state_.value_or(state_of(state_)),
                        .exit_status = ending_ ? ending_->status : 0,
                        .run = archive_.run(),
                        .programs = command_lines(assignment_.job),
@@ -283,16 +285,16 @@ store::Status Coordinator::status() const {
                        .library = state_.library,
                        .epoch = state_.epoch,
                        .recoveries = state_.recoveries,
-                       .last_recovery = state_.last_recovery};
-  const auto pid_in = [](const std::map<int, int>& pids, int key) { return pids.contains(key) ? pids.at(key) : 0; };
+                       .last_recovery = state_.last_recovery, .logging = !state_.groups.empty()};
   for (int host = 0; host < std::ssize(state_.hosts); ++host) {
     const bool in_tree = session_ && session_->root().tree().contains(host);
-    status.hosts.push_back({state_.hosts[host].name, pid_in(state_.daemon_pids, host),
+    status.hosts.push_back({state_.hosts[host].name, state_.daemon_pids.contains(host) ? state_.daemon_pids.at(host) : 0,
                             in_tree ? session_->root().tree().node(host).parent : launch::kCoordinator});
   }
   for (const int host : state_.lost_hosts) status.hosts[host].lost = true;
   for (int rank = 0; rank < std::ssize(state_.placement); ++rank) {
-    status.ranks.push_back({state_.placement[rank], pid_in(state_.rank_pids, rank), state_.restarts[rank]});
+    const JobState::Rank& entry = state_.ranks[rank];
+    status.ranks.push_back({state_.placement[rank], entry.pid, entry.restarts, entry.last_recovery});
   }
   return status;
 }

@@ -21,15 +21,17 @@ struct Assignment {
   Site site;  // with its hosts and placement
   Holdings holdings;
   bool named_folder = false;
-  CheckpointId from = kNoCheckpoint;
-  bool only_from = false;
+  Supervisor::Origin origin;
   bool resumed = false;
-  bool force = false;
+  std::vector<int> groups;
   std::uint32_t epoch = 0;
   std::vector<std::pair<std::string, std::string>> moved;
 };
 
 store::CommandLines command_lines(const Job& job);
+
+// The sets of ranks that must share a host when they are restored.
+launch::Together sharing_hosts(const store::Manifest& manifest);
 
 class Coordinator : public Services {
  public:
@@ -45,12 +47,15 @@ class Coordinator : public Services {
   void publish() override;
   void ended(Ending ending) override;
   task::Save begin_checkpoint() override;
-  void mark_streams(std::uint64_t input_offset) override;
+  void mark_streams(const Ranks& ranks, std::uint64_t input_offset) override;
   void commit(Capture capture, Done done) override;
+  void prune(Action then) override;
   void discard(CheckpointId id) override;
-  void choose_checkpoint(std::function<void(CheckpointId)> then) override { archive_.newest(std::move(then)); }
+  CheckpointId newest_checkpoint() override { return archive_.newest(); }
   void reject(CheckpointId id) override { archive_.reject(id); }
-  void rewind(CheckpointId id, std::function<void(Rewound)> then) override;
+  void begin_restore(CheckpointId id) override;
+  Rewound rewind(const Sources& sources) override;
+  void hold_output(int rank, bool held) override { output_.hold(rank, held); }
   void started() override;
 
  private:
@@ -83,9 +88,11 @@ class Coordinator : public Services {
   // commands.cpp
   void serve(const control::Command& command, const Desk::Respond& respond);
   void migrate(const control::command::Migrate& migrate, const Desk::Respond& respond);
+  control::Reply strike(const control::command::Strike& strike);
 
   // checkpoints.cpp: the services of the store.
   void open_folder();
+  void prepare_files();
   void retain_input();
   void show_progress(std::string activity);
 
@@ -112,6 +119,7 @@ class Coordinator : public Services {
   std::optional<Ending> ending_;
   std::optional<store::State> final_state_;
   bool interrupted_ = false;  // the user wants the job to end, so no other session follows
+  std::optional<int> struck_at_;  // the count of recoveries at the last strike
   std::string last_said_;
   std::unique_ptr<Session> session_;
 };

@@ -16,6 +16,7 @@ OutputMerger::OutputMerger(int ranks, bool tagged, Print print)
     : sources_(ranks), tagged_(tagged), print_(std::move(print)) {}
 
 void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
+  if (waiting_.contains(rank)) return void(waiting_[rank].emplace_back(stream, bytes));
   std::optional<int>& sole = sole_writer_[static_cast<int>(stream)];
   sole = sole.value_or(rank) == rank ? rank : kNoRank;
   Source& source = sources_.at(rank)[static_cast<int>(stream)];
@@ -79,9 +80,17 @@ void OutputMerger::show_unfinished() {
   }
 }
 
+void OutputMerger::hold(int rank, bool held) {
+  if (held) return void(waiting_[rank]);
+  if (const auto released = waiting_.extract(rank)) {
+    for (const auto& [stream, bytes] : released.mapped()) add(rank, stream, bytes);
+  }
+}
+
 OutputMerger::Marks OutputMerger::marks(int rank) const { return {sources_[rank][0].at, sources_[rank][1].at}; }
 
 void OutputMerger::rewind(int rank, const Marks& marks) {
+  waiting_.erase(rank);
   for (std::size_t stream = 0; stream < marks.size(); ++stream) sources_.at(rank)[stream].at = marks[stream];
 }
 

@@ -27,6 +27,9 @@ class OutputMerger {
   void show_prompts();
   void show_unfinished();
 
+  // While a rank is held, what it writes waits. A rewind drops that, and ends the hold.
+  void hold(int rank, bool held);
+
   Marks marks(int rank) const;
   void rewind(int rank, const Marks& marks);
 
@@ -41,6 +44,7 @@ class OutputMerger {
   void print_lines(int rank, Stream stream, std::string_view lines);
 
   std::vector<std::array<Source, 2>> sources_;
+  std::map<int, std::vector<std::pair<Stream, std::string>>> waiting_;
   bool tagged_;
   Print print_;
   // For each stream, the only rank that has written to it, or kNoRank if several have.

@@ -44,10 +44,11 @@ int coordinate(Assignment assignment) {
     launch::Together together;
     for (const store::Checkpoint& checkpoint : assignment.holdings.checkpoints) {
       if (!checkpoint.manifest || checkpoint.manifest->run != assignment.holdings.run) continue;
-      together.insert(together.end(), checkpoint.manifest->together.begin(), checkpoint.manifest->together.end());
+      for (auto& set : sharing_hosts(*checkpoint.manifest)) together.push_back(std::move(set));
     }
     site.placement = launch::place(site.hosts, assignment.job.ranks(), options.per_host, together);
   }
+  if (assignment.origin.from == kNoCheckpoint) assignment.groups = form_groups(options.recovery, site.placement);
   io::Loop loop;
   return Coordinator(loop, std::move(assignment)).run();
 }
@@ -109,10 +110,9 @@ int continue_job(Holdings holdings, RestartRequest request, bool resumed) {
                         .site = std::move(request.site),
                         .holdings = std::move(holdings),
                         .named_folder = true,
-                        .from = manifest.id,
-                        .only_from = request.from.has_value(),
-                        .resumed = resumed,
-                        .force = request.force,
+                        .origin = {manifest.id, request.from.has_value(), request.force},
+ .resumed = resumed,
+ .groups = manifest.groups,
                         .epoch = std::max(manifest.epoch, status ? status->epoch : 0)};
   Job& job = assignment.job;
   if (request.ranks != 0 && request.ranks != job.ranks()) {
@@ -121,7 +121,13 @@ int continue_job(Holdings holdings, RestartRequest request, bool resumed) {
   }
   follow_moves(assignment, manifest, request.directory);
   job.environment = launch::own_environment();
+  const Recovery was = job.options.recovery;
   if (request.amend) request.amend(job.options);
+  const Recovery now = job.options.recovery;
+  if (now != was && (now == Recovery::kRank || now == Recovery::kNode) && manifest.groups.empty()) {
+    report("this job was started without message logging, so it goes on with --recovery job");
+    job.options.recovery = Recovery::kJob;
+  }
   return coordinate(std::move(assignment));
 }
 

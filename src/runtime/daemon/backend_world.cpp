@@ -11,7 +11,7 @@ void BackendWorld::open(pmi::WorldPlan plan, const std::string& host) {
   };
   const auto failed = [this, host](const std::string& reason) {
     watch_.reset();
-    hands_.notify(notice::WorldFailed{fmt::format("on {}: {}", host, reason)});
+    hands_.notify(notice::BackendLost{fmt::format("on {}: {}", host, reason)});
   };
   pmi::World& world = world_.emplace(std::move(plan), pmi::World::Callbacks{allgather, failed});
   watch_.emplace(loop_, world.descriptor(), [&world] { world.serve(); });

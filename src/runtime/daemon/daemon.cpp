@@ -24,8 +24,9 @@ class Daemon {
         branch_(membership.self, membership.plan.tree, children_,
                 {.up = [this](const Up& message) { parent_->send(encode_up(message)); },
                  .obey = [this](const Order& order) { obey(order); },
-                 .input = [this](const Input& input) { host_.input(input); }}),
-        host_(loop, membership.self, name_, branch_),
+                 .input = [this](const Input& input) { host_.input(input); },
+ .stable = [this](const Stable& stable) { host_.events().on_stable(stable); }}),
+        host_(loop, membership.self, name_, membership.plan.coordinator.secret, branch_),
         heartbeat_(loop),
         farewell_(loop),
         terminated_(loop, SIGTERM, [this] { branch_.notify(notice::Terminated{}); }),
@@ -67,9 +68,10 @@ class Daemon {
       heartbeat_.every(io::beat_period(prepare->job.options), [this] { beat(); });
     }
     if (const auto* suspend = std::get_if<task::Suspend>(&order.task)) suspended_ = suspend->suspended;
-    if (!std::holds_alternative<task::Dismiss>(order.task)) return host_.obey(order);
+    if (const auto* perish = std::get_if<task::Perish>(&order.task); perish && perish->daemon == membership_.self) raise(SIGKILL);
+    host_.obey(order);
+    if (!std::holds_alternative<task::Dismiss>(order.task)) return;
     dismissed_ = true;
-    host_.signal_all(SIGKILL);
     farewell_.once(children_.any_connected() ? io::kFarewell : std::chrono::seconds(0), [this] { loop_.stop(); });
   }
 
@@ -95,6 +97,7 @@ class Daemon {
       return loop_.stop();
     }
     frozen_ = true;
+    host_.events().on_new_logger();
   }
 
   io::Loop& loop_;

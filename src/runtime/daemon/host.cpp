@@ -5,32 +5,24 @@
 #include <csignal>
 
 #include "base/error.h"
-#include "control/rank_link.h"
+#include "control/codec.h"
+#include "control/commands.h"
 #include "runtime/daemon/binding.h"
 #include "runtime/daemon/rank_commands.h"
 #include "runtime/launch/host_check.h"
 #include "store/folder.h"
 
 namespace belay::runtime {
-namespace {
 
-// Numbers the hosts that have ranks from 0, in the order of their first ranks.
-std::vector<int> number_hosts(const launch::Placement& placement) {
-  std::map<int, int> numbers;
-  std::vector<int> hosts;
-  hosts.reserve(placement.size());
-  for (const int daemon : placement) hosts.push_back(numbers.try_emplace(daemon, numbers.size()).first->second);
-  return hosts;
-}
-
-}  // namespace
-
-LocalHost::LocalHost(io::Loop& loop, int self, std::string name, Branch& branch)
+LocalHost::LocalHost(io::Loop& loop, int self, std::string name, std::string secret, Branch& branch)
     : loop_(loop),
       self_(self),
       name_(std::move(name)),
+      secret_(std::move(secret)),
       branch_(branch),
       crew_(self, name_, *this),
+      events_({.upload = [this](EventBatch batch) { branch_.upload(std::move(batch)); },
+               .overfull = [this](int rank) { notify(notice::LogPressure{rank, rank}); }}),
       world_(loop, *this),
       exits_(loop, SIGCHLD,
              [this] {
@@ -40,35 +32,86 @@ LocalHost::LocalHost(io::Loop& loop, int self, std::string name, Branch& branch)
       worker_(loop) {}
 
 void LocalHost::obey(const Order& order) {
+  const Round round = order.round;
   const Overloaded cases{
-      [&](const task::Prepare& prepare) {
-        prepare_ = prepare;
-        answer(order.round, {.pids = {{self_, getpid()}}});
+      [&](const task::Prepare& task) { prepare(round, task); },
+      [&](const task::Check& check) {
+        offload(round, [check, self = self_](const task::Prepare& prepare) { return check_host(prepare, check, self); });
       },
-      [&](const task::Check& task) { check(order.round, task); },
+      [&](const task::RollBack& task) {
+        hold_folder();
+        offload(round, [task, self = self_](const task::Prepare& prepare) { return roll_back_files(prepare, task, self); });
+      },
       [&](const task::Start& task) { start(order, task); },
-      [&](const task::Gather& gather) { ranks_.empty() ? answer(order.round, {}) : world_.gather(order.round, gather); },
-      [&](const task::Query& query) { answer(order.round, {.error = "no daemon answers " + query.topic}); },
+      [&](const task::Attach& attach) {
+        world_.close();
+        if (logging() && !ranks_.empty()) events_.open_board(attach.epoch, ranks_);
+        crew_.obey(order);
+      },
+      [&](const task::Gather& gather) { ranks_.empty() ? answer(round, {}) : world_.gather(round, gather); },
+      [&](const task::Mirror& mirror) {
+        if (!staging_ || !mirror.partners.contains(self_)) return answer(round, {});
+        staging_->mirror(mirror.checkpoint, ranks_, mirror.partners.at(self_), answer_later(round));
+      },
+      [&](const task::Publish& publish) {
+        if (!staging_) return answer(round, {});
+        staging_->publish(publish.checkpoint, publish.rescue ? std::nullopt : std::optional(ranks_), prepare_.folder,
+                          answer_later(round));
+      },
+      [&](const task::Query& task) { answer(round, query(task)); },
+      [&](const task::Dismiss&) {
+        signal_all(SIGKILL);
+        if (staging_) staging_->clear(prepare_.folder);
+      },
       [&](const auto&) { crew_.obey(order); },
   };
   std::visit(cases, order.task);
 }
 
-void LocalHost::check(Round round, const task::Check& check) {
-  auto result = std::make_shared<Answer>();
-  const auto work = [result, prepare = prepare_, check, self = self_, name = name_] {
-    *result = check_host(prepare, check, ranks_of(self, check.placement), name);
+void LocalHost::prepare(Round round, const task::Prepare& prepare) {
+  prepare_ = prepare;
+  Answer prepared{.pids = {{self_, getpid()}}};
+  if (!prepare.job.options.local_folder.empty()) prepared.addresses[self_] = staging_.emplace(loop_, prepare, secret_).address();
+  answer(round, std::move(prepared));
+}
+
+std::function<void(Answer)> LocalHost::answer_later(Round round) {
+  return [this, round](Answer result) {
+    if (!result.error.empty() && !result.damaged) result.error = fmt::format("on {}: {}", name_, result.error);
+    answer(round, std::move(result));
   };
+}
+
+void LocalHost::offload(Round round, const std::function<Answer(const task::Prepare&)>& work) {
   // Only on one of many hosts would a slow file system be taken for a dead daemon.
-  if (prepare_.many_hosts) return worker_.submit(work, [=, this](const std::string&) { answer(round, *result); });
-  work();
-  answer(round, *result);
+  if (!prepare_.many_hosts) return answer_later(round)(work(prepare_));
+  auto result = std::make_shared<Answer>();
+  worker_.submit([result, work, prepare = prepare_] { *result = work(prepare); },
+                 [result, then = answer_later(round)](const std::string& error) {
+                   then(error.empty() ? *result : Answer{.error = error});
+                 });
+}
+
+Answer LocalHost::query(const task::Query& query) const {
+  Answer result;
+  if (query.topic == control::kLogTopic) {
+    std::map<int, std::uint64_t> bytes;
+    for (const int rank : ranks_) bytes[rank] = events_.log_bytes(rank);
+    result.blobs.push_back(control::encode(bytes));
+  } else {
+    result.error = fmt::format("the job's Belay is too old to be asked for '{}'", query.topic);
+  }
+  return result;
 }
 
 void LocalHost::start(const Order& order, const task::Start& start) {
   hosts_ = number_hosts(start.placement);
   ranks_ = ranks_of(self_, start.placement);
-  if (order.ranks.empty()) segments_.clear();
+  if (order.ranks.empty()) {
+    segments_.clear();
+    events_.restart(order.round, prepare_.many_hosts);
+  }
+  events_.adopt(start.events, ranks_);
   crew_.obey(order);
   commands_.clear();
 }
@@ -94,12 +137,22 @@ int LocalHost::spawn(int rank, const task::Start& start) {
   return processes_.emplace(rank, std::move(process)).first->second->child();
 }
 
+void LocalHost::tell(int rank, const control::ToRank& message) {
+  processes_.at(rank)->send(message);
+  if (const auto* outcome = std::get_if<control::Outcome>(&message); outcome && outcome->committed) events_.committed(rank);
+}
+
 void LocalHost::attach(int rank, const task::Attach& attach) {
   control::Attach message{.epoch = attach.epoch, .hosts = hosts_, .shared_memory = attach.shared_memory};
   message.crowded = ranks_.size() > allowed_cpus().size();
   message.any_crowded = attach.any_crowded;
   message.program = prepare_.job.program_of(rank);
   message.folder = prepare_.folder;
+  if (logging()) {
+    message.logging = events_.logging(rank, !attach.replaying.empty() && includes(attach.replaying, rank));
+    message.logging.groups = prepare_.groups;
+    message.logging.log_limit = prepare_.job.options.log_limit;
+  }
   if (attach.mpi.empty()) return processes_.at(rank)->send(message);
 
   if (!world_.is_open()) {
@@ -124,11 +177,10 @@ control::Save LocalHost::plan_image(int rank, const task::Save& save, Checkpoint
     prepare_.folder_mark = save.folder_mark;
   }
   hold_folder();
-  return {.checkpoint = save.checkpoint,
-          .image = store::image_path(save.folder, save.checkpoint, rank),
-          .base = base == kNoCheckpoint ? "" : store::image_path(save.folder, base, rank),
-          .objects = store::objects_path(save.folder),
-          .stopping = save.stopping};
+  control::Save message{.checkpoint = save.checkpoint, .objects = store::objects_path(save.folder), .stopping = save.stopping};
+  message.image = staging_ ? staging_->prepare_image(save.checkpoint, rank) : store::image_path(save.folder, save.checkpoint, rank);
+  if (base != kNoCheckpoint) message.base = staging_ ? staging_->find_image(base, rank) : store::image_path(save.folder, base, rank);
+  return message;
 }
 
 void LocalHost::input(const Input& input) {
@@ -136,7 +188,13 @@ void LocalHost::input(const Input& input) {
   if (found != processes_.end()) found->second->input(input);
 }
 
+void LocalHost::answer(Round round, Answer answer) {
+  events_.flush();
+  branch_.answer(round, std::move(answer));
+}
+
 void LocalHost::notify(News news) {
+  events_.flush();
   branch_.notify(std::move(news));
   throttle();
 }
@@ -148,45 +206,6 @@ void LocalHost::throttle() {
 
 void LocalHost::signal_all(int number) {
   for (auto& entry : processes_) entry.second->signal(number);
-}
-
-void LocalHost::admit(Fd socket, int pid) {
-  auto visitor = std::make_shared<Visitor>(Visitor{.pid = pid});
-  const auto frame = [this, visitor](std::string_view bytes) {
-    const control::FromRank message = control::decode_from_rank(bytes);
-    visitor->rank ? crew_.hear(*visitor->rank, message) : greet(*visitor, message);
-  };
-  const auto closed = [this, visitor] {
-    visitor->rank ? processes_.at(*visitor->rank)->link_closed() : void(visitors_.erase(visitor.get()));
-  };
-  visitors_[visitor.get()] = std::make_unique<io::Link>(loop_, std::move(socket), io::Link::Events{frame, closed});
-}
-
-void LocalHost::greet(Visitor& visitor, const control::FromRank& message) {
-  std::unique_ptr<io::Link> link = std::move(visitors_.extract(&visitor).mapped());
-  if (const auto* request = std::get_if<control::ShareMemory>(&message)) {
-    try {
-      link->send(control::encode_message(control::SharedMemory{}), segments_.share(*request));
-    } catch (const Failure& failure) {
-      link->send(control::encode_message(control::SharedMemory{failure.what()}));
-    }
-    return;
-  }
-  const auto* hello = std::get_if<control::Hello>(&message);
-  if (!hello) return;
-  if (hello->protocol > control::kRankProtocol) {
-    return notify(notice::Fatal{fmt::format("rank {} on {} has a newer Belay in it than this one; use that to run it",
-                                            hello->rank, name_)});
-  }
-  if (!crew_.expects(hello->rank)) {
-    if (crew_.killed(hello->rank)) return;
-    return notify(notice::Fatal{fmt::format(
-        "a second process of rank {} on {} has called MPI_Init; give each MPI program a `belay run` of its own",
-        hello->rank, name_)});
-  }
-  visitor.rank = hello->rank;
-  processes_.at(hello->rank)->connect(std::move(link), visitor.pid);
-  crew_.joined(hello->rank, visitor.pid);
 }
 
 }  // namespace belay::runtime

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "runtime/daemon/backend_world.h"
+#include "runtime/daemon/event_keeper.h"
 #include "runtime/daemon/rank_process.h"
+#include "runtime/daemon/staging.h"
 #include "runtime/daemon/segments.h"
 #include "runtime/protocol/relay.h"
 
@@ -12,20 +14,21 @@ namespace belay::runtime {
 
 class LocalHost : public Hands {
  public:
-  LocalHost(io::Loop& loop, int self, std::string name, Branch& branch);
+  LocalHost(io::Loop& loop, int self, std::string name, std::string secret, Branch& branch);
 
   void obey(const Order& order);
   void input(const Input& input);
   // Stops or starts reading output, as the tree has room for it.
   void throttle();
   void signal_all(int number);
+  EventKeeper& events() { return events_; }
 
-  void answer(Round round, Answer answer) override { branch_.answer(round, std::move(answer)); }
+  void answer(Round round, Answer answer) override;
   void notify(News news) override;
   int spawn(int rank, const task::Start& start) override;
   void signal(int rank, int number) override { processes_.at(rank)->signal(number); }
   void kill(int rank) override { processes_.at(rank)->kill(); }
-  void tell(int rank, const control::ToRank& message) override { processes_.at(rank)->send(message); }
+  void tell(int rank, const control::ToRank& message) override;
   void attach(int rank, const task::Attach& attach) override;
   void drop_world() override { world_.close(); }
   control::Save plan_image(int rank, const task::Save& save, CheckpointId base) override;
@@ -38,15 +41,24 @@ class LocalHost : public Hands {
     std::optional<int> rank;
   };
 
-  void check(Round round, const task::Check& check);
+  bool logging() const { return !prepare_.groups.empty(); }
+  void prepare(Round round, const task::Prepare& prepare);
   void start(const Order& order, const task::Start& start);
+  Answer query(const task::Query& query) const;
   void hold_folder();
+  // These add the host's name to an error.
+  std::function<void(Answer)> answer_later(Round round);
+  void offload(Round round, const std::function<Answer(const task::Prepare&)>& work);
+
+  // visitors.cpp
   void admit(Fd socket, int pid);
-  void greet(Visitor& visitor, const control::FromRank& message);
+  void greet(Visitor& visitor, std::string_view bytes);
+  void hear(int rank, const control::FromRank& message);
 
   io::Loop& loop_;
   int self_;
   std::string name_;
+  std::string secret_;
   Branch& branch_;
   Crew crew_;
   task::Prepare prepare_;
@@ -55,6 +67,8 @@ class LocalHost : public Hands {
   std::map<int, RankCommand> commands_;
   bool throttled_ = false;
   Segments segments_;
+  EventKeeper events_;
+  std::optional<Staging> staging_;
   // In this order, so that the ranks die before their files are removed, and the folder is let go of last.
   Fd folder_hold_;
   BackendWorld world_;

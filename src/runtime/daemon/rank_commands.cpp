@@ -11,6 +11,7 @@
 #include "runtime/launch/host_check.h"
 #include "runtime/launch/process.h"
 #include "runtime/pmi/library.h"
+#include "snapshot/rollback/restore.h"
 #include "store/folder.h"
 #include "store/image/image.h"
 
@@ -74,21 +75,44 @@ std::string check_library(const Job& job, const std::string& mpi) {
   }
 }
 
-void check_start(const task::Prepare& prepare, CheckpointId from, const Ranks& ranks, Answer& answer) {
+// One for each checkpoint from which the daemon restores a rank.
+std::vector<snapshot::rollback::Request> file_requests(const task::Prepare& prepare, const task::RollBack& task, int daemon) {
+  std::vector<snapshot::rollback::Request> requests;
+  for (const auto& [checkpoint, ranks] : task.sources) {
+    snapshot::rollback::Request request{.folder = prepare.folder, .checkpoint = checkpoint, .force = task.force};
+    for (int rank = 0; rank < std::ssize(task.placement); ++rank) {
+      if (!includes(ranks, rank)) continue;
+      request.ranks.push_back(rank);
+      if (task.placement[rank] == daemon) request.ranks_here.push_back(rank);
+    }
+    request.leads = task.placement.at(request.ranks.front()) == daemon;
+    request.others_go_on = request.ranks.size() < task.placement.size();
+    if (!request.ranks_here.empty()) requests.push_back(std::move(request));
+  }
+  return requests;
+}
+
+void check_programs(const task::Prepare& prepare, bool restoring, const Ranks& ranks, Answer& answer) {
   std::set<int> programs;
   for (const int rank : ranks) programs.insert(prepare.job.program_of(rank));
   for (const int index : programs) {
     const Program& program = prepare.job.programs[index];
     launch::check_directory(directory_of(prepare.job, program));
-    if (from != kNoCheckpoint) continue;
+    if (restoring) continue;
     answer.status = kStatusNotFound;
     const RankCommand command = program_command(prepare.job, program);
     if (prepare.many_hosts) launch::check_libraries(command.path, command.directory, command.environment);
     answer.status = 0;
   }
-  if (from == kNoCheckpoint) return;
-  for (const int rank : ranks) {
-    store::image::check_cpu(store::image::summarize(store::image_path(prepare.folder, from, rank)).cpu_features);
+}
+
+void check_images(const task::Prepare& prepare, const task::Check& check, int daemon) {
+  for (const auto& request : file_requests(prepare, {check.placement, check.sources, check.force}, daemon)) {
+    for (const int rank : request.ranks_here) {
+      const std::string image = store::image_path(prepare.folder, request.checkpoint, rank);
+      store::image::check_cpu(store::image::summarize(image).cpu_features);
+    }
+    snapshot::rollback::check_files(request);
   }
 }
 
@@ -97,14 +121,6 @@ void check_start(const task::Prepare& prepare, CheckpointId from, const Ranks& r
 std::string install_prefix() {
   static const std::string prefix = parent_path(parent_path(launch::own_program()));
   return prefix;
-}
-
-Ranks ranks_of(int daemon, const launch::Placement& placement) {
-  Ranks ranks;
-  for (int rank = 0; rank < std::ssize(placement); ++rank) {
-    if (placement[rank] == daemon) ranks.push_back(rank);
-  }
-  return ranks;
 }
 
 std::vector<std::string> clean_environment(const Job& job) {
@@ -117,18 +133,28 @@ std::vector<std::string> clean_environment(const Job& job) {
   return environment;
 }
 
-Answer check_host(const task::Prepare& prepare, const task::Check& check, const Ranks& ranks, const std::string& host) {
+Answer check_host(const task::Prepare& prepare, const task::Check& check, int daemon) {
+  const Ranks ranks = ranks_of(daemon, check.placement);
   Answer answer{.crowded = ranks.size() > allowed_cpus().size()};
   try {
     if (check.starting && !prepare.folder_mark.empty()) launch::check_folder(prepare.folder, prepare.folder_mark);
     if (ranks.empty()) return answer;
-    if (check.starting) check_start(prepare, check.from, ranks, answer);
     if (!check.mpi.empty()) answer.library = check_library(prepare.job, check.mpi);
-  } catch (const store::image::Damaged& damage) {
-    answer.error = damage.what();
-    answer.damaged = true;
+    if (check.starting) check_programs(prepare, !check.sources.empty(), ranks, answer);
+    check_images(prepare, check, daemon);
   } catch (const Failure& failure) {
-    answer.error = fmt::format("on {}: {}", host, failure.what());
+    answer.error = failure.what();
+    answer.damaged = dynamic_cast<const store::image::Damaged*>(&failure) != nullptr;
+  }
+  return answer;
+}
+
+Answer roll_back_files(const task::Prepare& prepare, const task::RollBack& task, int daemon) {
+  Answer answer;
+  try {
+    for (const auto& request : file_requests(prepare, task, daemon)) answer.merge({.blobs = snapshot::rollback::roll_back(request)});
+  } catch (const Failure& failure) {
+    answer.error = failure.what();
   }
   return answer;
 }
@@ -143,22 +169,23 @@ std::map<int, RankCommand> rank_commands(const task::Prepare& prepare, const tas
     const int rank = ranks[local];
     const RankSetting setting = rank < std::ssize(prepare.settings) ? prepare.settings[rank] : RankSetting{};
     RankCommand& command = commands[rank];
-    if (start.from == kNoCheckpoint) {
+    if (start.sources.empty()) {
       const int index = job.program_of(rank);
       if (!programs.contains(index)) programs[index] = program_command(job, job.programs[index]);
       command = programs[index];
-      const auto set = [&](const char* name, const auto& value) {
-        launch::set_variable(command.environment, fmt::format("{}={}", name, value));
+      const auto set = [&](std::initializer_list<const char*> names, const auto& value) {
+        for (const char* name : names) launch::set_variable(command.environment, fmt::format("{}={}", name, value));
       };
+      // Wrapper scripts, and some libraries, read the names that Open MPI's and MPICH's launchers set.
+      set({control::kRankVariable, "OMPI_COMM_WORLD_RANK", "PMI_RANK"}, rank);
+      set({control::kSizeVariable, "OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}, job.ranks());
+      set({"BELAY_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID"}, local);
+      set({"BELAY_LOCAL_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}, ranks.size());
       for (const std::string& entry : setting.environment) launch::set_variable(command.environment, entry);
-      set(control::kSocketVariable, socket);
-      set(control::kRankVariable, rank);
-      set(control::kSizeVariable, job.ranks());
-      set("BELAY_LOCAL_RANK", local);
-      set("BELAY_LOCAL_SIZE", ranks.size());
-      if (prepare.stoppable) set(control::kShieldVariable, 1);
+      set({control::kSocketVariable}, socket);
+      if (prepare.stoppable) set({control::kShieldVariable}, 1);
     } else {
-      command = restorer_command(prepare, start.from, rank, socket);
+      command = restorer_command(prepare, source_of(start.sources, rank), rank, socket);
     }
     command.cpus = setting.cpus.empty() ? std::move(cpus[local]) : setting.cpus;
     command.shielded = prepare.stoppable;

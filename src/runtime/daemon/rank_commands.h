@@ -11,13 +11,12 @@ namespace belay::runtime {
 // Where Belay is installed: the folder above bin.
 std::string install_prefix();
 
-Ranks ranks_of(int daemon, const launch::Placement& placement);
-
 // The job's environment without what an outer launcher has told its own processes.
 std::vector<std::string> clean_environment(const Job& job);
 
-// Does task::Check for the ranks of one host. It may block, and touches nothing but its arguments.
-Answer check_host(const task::Prepare& prepare, const task::Check& check, const Ranks& ranks, const std::string& host);
+// These do one daemon's part of their tasks. They may block, and touch nothing but their arguments.
+Answer check_host(const task::Prepare& prepare, const task::Check& check, int daemon);
+Answer roll_back_files(const task::Prepare& prepare, const task::RollBack& task, int daemon);
 
 // For every rank that `start` places on the daemon. `socket` is where they find it.
 std::map<int, RankCommand> rank_commands(const task::Prepare& prepare, const task::Start& start, int daemon,

@@ -9,6 +9,10 @@
 
 namespace belay::runtime {
 
+// Both throw a Failure.
+Fd make_segment(std::uint64_t bytes);
+Fd copy_of(const Fd& segment);
+
 class Segments {
  public:
   // Throws a Failure.

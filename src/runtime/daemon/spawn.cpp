@@ -89,7 +89,8 @@ pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descripto
     return pid;
   }
 
-  setsid();
+  // No session of its own: the kernel may schedule each session apart, and then ranks cannot yield to each other.
+  setpgid(0, 0);
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != daemon) _exit(1);
   if (!command.cpus.empty()) sched_setaffinity(0, sizeof cpus, &cpus);
   place_descriptors(descriptors, command.restoring);

@@ -10,72 +10,114 @@ constexpr std::chrono::seconds kQuiescePatience{60};
 
 }  // namespace
 
-void Checkpointer::begin(bool stopping, Then then) {
+void Checkpointer::when_idle(Services::Action action) { idle() ? action() : waiting_.push_back(std::move(action)); }
+
+void Checkpointer::begin(Plan plan, Then then) {
   BELAY_ASSERT(idle());
   step_ = Step::kQuiescing;
+  plan_ = std::move(plan);
   then_ = std::move(then);
-  capture_ = {};
-  ranks_lost_ = false;
+  capture_ = {.ranks = plan_.ranks, .stopping = plan_.stopping};
   try {
     save_ = services_.begin_checkpoint();
   } catch (const Failure& failure) {
     return deadline_.set({}, [this, reason = std::string(failure.what())] { call_off(reason); });
   }
-  save_.stopping = stopping;
-  capture_.id = save_.checkpoint;
+  save_.stopping = plan_.stopping;
+  capture_.id = plan_.mirror.checkpoint = save_.checkpoint;
   began_ = services_.now();
   paused_ = true;
-  errand_.ask(task::Quiesce{}, [this](const Answer& answer) { on_quiet(answer); });
+  advance(Step::kQuiescing, task::Quiesce{}, &Checkpointer::on_quiet);
   deadline_.set(kQuiescePatience, [this] {
     call_off(fmt::format("a rank did not pause within {} s; see whether a debugger or SIGSTOP holds it",
                          kQuiescePatience.count()));
   });
 }
 
+void Checkpointer::advance(Step step, Task task, void (Checkpointer::*next)(const Answer&)) {
+  step_ = step;
+  errand_.ask(std::move(task), plan_.ranks,
+              [this, next](const Answer& answer) { answer.error.empty() ? (this->*next)(answer) : call_off(answer.error); });
+}
+
 void Checkpointer::on_quiet(const Answer& answer) {
-  if (!answer.error.empty()) return call_off(answer.error);
   deadline_.cancel();
-  services_.mark_streams(answer.input_offset);
-  step_ = Step::kSaving;
-  errand_.ask(save_, [this](Answer saved) { on_saved(std::move(saved)); });
+  services_.mark_streams(plan_.ranks, answer.input_offset);
+  advance(Step::kSaving, save_, &Checkpointer::on_saved);
 }
 
-void Checkpointer::on_saved(Answer answer) {
-  if (!answer.error.empty()) return call_off(answer.error);
-  capture_.together = std::move(answer.together);
+void Checkpointer::on_saved(const Answer& answer) {
+  capture_.together = answer.together;
   capture_.pause = services_.now() - began_;
-  if (!save_.stopping) {
+  if (!plan_.stopping) {
     paused_ = false;
-    root_.tell(task::Resume{});
+    root_.tell(task::Resume{}, plan_.ranks);
   }
-  step_ = Step::kWriting;
-  errand_.ask(task::AwaitImages{}, [this](Answer written) { on_written(std::move(written)); });
+  advance(Step::kWriting, task::AwaitImages{}, &Checkpointer::on_written);
 }
 
-void Checkpointer::on_written(Answer answer) {
-  if (!answer.error.empty()) return call_off(answer.error);
-  capture_.bytes = std::move(answer.bytes);
+void Checkpointer::on_written(const Answer& answer) {
+  capture_.bytes = answer.bytes;
+  if (!plan_.staged) return commit(answer);
+  const bool mirrored = !plan_.mirror.partners.empty();
+  advance(Step::kMirroring, mirrored ? Task(plan_.mirror) : task::Publish{capture_.id}, &Checkpointer::commit);
+}
+
+void Checkpointer::commit(const Answer& /*answer*/) {
   step_ = Step::kCommitting;
-  services_.commit(capture_, errand_.guard([this](const std::string& error) { finish(error, false); }));
+  services_.commit(capture_, errand_.guard([this](const std::string& error) { on_committed(error); }));
+}
+
+void Checkpointer::on_committed(const std::string& error) {
+  if (!error.empty()) return fail_with(error, false);
+  root_.tell(task::Outcome{capture_.id, true}, plan_.ranks);
+  result_ = {.id = capture_.id, .cost = services_.now() - began_};
+  if (plan_.mirror.partners.empty()) return prune();
+  if (hostless_) return finish();
+  publish(false);
+  std::exchange(then_, nullptr)(result_);
+}
+
+void Checkpointer::publish(bool rescue) {
+  step_ = Step::kPublishing;
+  errand_.ask(task::Publish{capture_.id, rescue}, [this, rescue](const Answer& answer) {
+    if (answer.bytes.size() == capture_.bytes.size()) return prune();
+    if (!rescue) return publish(true);
+    services_.say(fmt::format("checkpoint {} has not reached the job's folder, so the older ones stay: {}", capture_.id,
+                              answer.error.empty() ? "a host and its partner are both lost" : answer.error));
+    finish();
+  });
+}
+
+void Checkpointer::prune() {
+  step_ = Step::kPruning;
+  services_.prune(errand_.guard([this] { finish(); }));
+}
+
+void Checkpointer::lose_hosts() {
+  hostless_ = true;
+  step_ == Step::kPublishing ? finish() : interrupt();
 }
 
 void Checkpointer::give_up(const std::string& reason, bool interrupted) {
-  ranks_lost_ |= interrupted;
-  if (step_ != Step::kIdle && step_ != Step::kCommitting) finish(reason, interrupted);
+  if (step_ != Step::kIdle && step_ < Step::kCommitting) fail_with(reason, interrupted);
 }
 
-void Checkpointer::finish(const std::string& error, bool interrupted) {
-  const bool committed = error.empty();
+void Checkpointer::fail_with(const std::string& error, bool interrupted) {
+  if (paused_) root_.tell(task::Resume{}, plan_.ranks);
+  if (step_ != Step::kQuiescing) root_.tell(task::Outcome{capture_.id, false}, plan_.ranks);
+  if (capture_.id != kNoCheckpoint) services_.discard(capture_.id);
+  result_ = {.error = error, .interrupted = interrupted};
+  finish();
+}
+
+void Checkpointer::finish() {
   errand_.drop();
   deadline_.cancel();
-  if (!ranks_lost_) {
-    if (paused_ && !committed) root_.tell(task::Resume{});
-    if (step_ != Step::kQuiescing) root_.tell(task::Outcome{capture_.id, committed});
-  }
-  if (!committed && capture_.id != kNoCheckpoint) services_.discard(capture_.id);
   step_ = Step::kIdle;
   paused_ = false;
-  std::exchange(then_, nullptr)({error, capture_.id, services_.now() - began_, interrupted});
+  if (const Then then = std::exchange(then_, nullptr)) then(Result(result_));
+  for (Services::Action& action : std::exchange(waiting_, {})) when_idle(std::move(action));
 }
 
 }  // namespace belay::runtime

@@ -41,7 +41,7 @@ void Crew::start(const Order& order, const task::Start& start) {
     if (!includes(order.ranks, rank)) continue;
     members_.erase(rank);
     if (start.placement[rank] != self_) continue;
-    Member& member = members_[rank] = {.life = order.round, .base = start.from};
+    Member& member = members_[rank] = {.life = order.round, .base = source_of(start.sources, rank)};
     try {
       answer.pids[rank] = member.pid = hands_.spawn(rank, start);
     } catch (const Failure& failure) {
@@ -65,8 +65,8 @@ std::optional<Crew::Goal> Crew::instruct(const Task& task, int rank, Member& mem
         return Goal::kAttached;
       },
       [&](const task::Resume&) { return tell(control::Resume{}); },
-      [&](const task::Quiesce&) -> Next {
-        request(rank, member, Goal::kQuiet, control::Quiesce{});
+      [&](const task::Quiesce& quiesce) -> Next {
+        request(rank, member, Goal::kQuiet, control::Quiesce{quiesce.recovering});
         return Goal::kQuiet;
       },
       [&](const task::Save& plan) -> Next {
@@ -82,6 +82,7 @@ std::optional<Crew::Goal> Crew::instruct(const Task& task, int rank, Member& mem
         request(rank, member, Goal::kDetached, control::Detach{});
         return Goal::kDetached;
       },
+      [&](const task::RelieveLog&) { return tell(control::RelieveLog{}); },
       [&](const task::AwaitFinalize&) -> Next { return Goal::kFinalizing; },
       [&](const task::Finalize&) {
         member.finalized = true;
@@ -175,8 +176,11 @@ void Crew::hear(int rank, const control::FromRank& message) {
       },
       [&](const control::Exiting& exiting) { member.exit_status = exiting.status & 0xff; },
       [&](const control::BackendLost& lost) {
-        fail_rank(rank, Fate::kBackendLost, 1, fmt::format("the MPI library failed in {}: {}", name(rank), lost.reason));
+        if (member.failed) return;
+        hands_.notify(notice::BackendLost{fmt::format("the MPI library failed in {}: {}", name(rank), lost.reason)});
       },
+      [&](const control::Replay& replay) { hands_.notify(notice::Replay{rank, replay.state, replay.reason, member.life}); },
+      [&](const control::LogPressure& pressure) { hands_.notify(notice::LogPressure{rank, pressure.receiver}); },
       [](const auto&) {},
   };
   std::visit(cases, message);
@@ -257,7 +261,8 @@ std::optional<Answer> Crew::result(const Wait& wait) {
       default: break;
     }
   }
-  if (wait.goal == Goal::kDetached || (wait.goal == Goal::kGone && wait.ranks.empty())) hands_.drop_world();
+  const bool all_dead = std::none_of(members_.begin(), members_.end(), [](const auto& each) { return each.second.alive; });
+  if (wait.goal == Goal::kDetached || (wait.goal == Goal::kGone && all_dead)) hands_.drop_world();
   return answer;
 }
 

@@ -10,7 +10,30 @@ bool includes(const Ranks& ranks, int rank) {
   return ranks.empty() || std::binary_search(ranks.begin(), ranks.end(), rank);
 }
 
-void Answer::merge(Answer other) {
+Ranks ranks_of(int daemon, const launch::Placement& placement) {
+  Ranks ranks;
+  for (int rank = 0; rank < std::ssize(placement); ++rank) {
+    if (placement[rank] == daemon) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+std::vector<int> number_hosts(const launch::Placement& placement) {
+  std::map<int, int> numbers;
+  std::vector<int> hosts;
+  hosts.reserve(placement.size());
+  for (const int daemon : placement) hosts.push_back(numbers.try_emplace(daemon, numbers.size()).first->second);
+  return hosts;
+}
+
+CheckpointId source_of(const Sources& sources, int rank) {
+  for (const auto& [checkpoint, ranks] : sources) {
+    if (includes(ranks, rank)) return checkpoint;
+  }
+  return kNoCheckpoint;
+}
+
+void Answer::merge(Answer&& other) {
   if (error.empty()) {
     error = std::move(other.error);
     damaged = other.damaged;
@@ -18,6 +41,8 @@ void Answer::merge(Answer other) {
   crowded |= other.crowded;
   if (library.empty()) library = std::move(other.library);
   pids.merge(other.pids);
+  events.merge(other.events);
+  addresses.merge(other.addresses);
   bytes.merge(other.bytes);
   for (auto& set : other.together) together.push_back(std::move(set));
   for (auto& blob : other.blobs) blobs.push_back(std::move(blob));

@@ -15,7 +15,9 @@
 
 #include "base/fields.h"
 #include "runtime/job.h"
+#include "runtime/launch/contact.h"
 #include "runtime/launch/placement.h"
+#include "runtime/protocol/event_log.h"
 
 namespace belay::runtime {
 
@@ -26,6 +28,13 @@ inline constexpr CheckpointId kNoCheckpoint = 0;
 // A set of ranks, sorted. Empty stands for all.
 using Ranks = std::vector<int>;
 bool includes(const Ranks& ranks, int rank);
+Ranks ranks_of(int daemon, const launch::Placement& placement);
+// For each rank its host, where those that have ranks are numbered from 0 in the order of their first ranks.
+std::vector<int> number_hosts(const launch::Placement& placement);
+
+// Which ranks are restored from which checkpoint. Empty for a job that starts afresh.
+using Sources = std::map<CheckpointId, Ranks>;
+CheckpointId source_of(const Sources& sources, int rank);
 
 template <class... Cases>
 struct Overloaded : Cases... {
@@ -47,23 +56,35 @@ struct Prepare {
   bool stoppable = false;    // SIGTERM means checkpoint and stop
   bool many_hosts = false;
   std::vector<std::pair<std::string, std::string>> moved;  // folders that have moved since the checkpoint
-  BELAY_FIELDS(job, settings, name, folder, folder_mark, stoppable, many_hosts, moved)
+  std::vector<int> groups;  // of each rank; empty unless messages are logged
+  std::string run;  // as in the manifests
+  BELAY_FIELDS(job, settings, name, folder, folder_mark, stoppable, many_hosts, moved, groups, run)
 };
 
 // Finds, before any harm is done, what would keep the ranks from starting. The answer has the library to use.
 struct Check {
   launch::Placement placement;
   std::string mpi;  // empty for none
-  CheckpointId from = kNoCheckpoint;
+  Sources sources;
+  bool force = false;
   bool starting = true;  // false when the ranks run already, and only the library is new
-  BELAY_FIELDS(placement, mpi, from, starting)
+  BELAY_FIELDS(placement, mpi, sources, force, starting)
+};
+
+// Puts back the files that the ranks have changed. The answer's blobs are lines for the user.
+struct RollBack {
+  launch::Placement placement;
+  Sources sources;
+  bool force = false;
+  BELAY_FIELDS(placement, sources, force)
 };
 
 struct Start {
   launch::Placement placement;
-  CheckpointId from = kNoCheckpoint;
+  Sources sources;
   std::uint64_t input_offset = 0;
-  BELAY_FIELDS(placement, from, input_offset)
+  EventLogs events;  // of the ranks whose host is lost
+  BELAY_FIELDS(placement, sources, input_offset, events)
 };
 
 // Answered when the ranks are attached, which for a program without MPI is never.
@@ -72,7 +93,8 @@ struct Attach {
   std::string mpi;
   bool shared_memory = true;
   bool any_crowded = false;
-  BELAY_FIELDS(epoch, mpi, shared_memory, any_crowded)
+  std::vector<int> replaying;  // the ranks that were restored while others went on, sorted
+  BELAY_FIELDS(epoch, mpi, shared_memory, any_crowded, replaying)
 };
 
 // Delivers the blobs of the backend's last allgather, and is answered with those of its next.
@@ -87,7 +109,8 @@ struct Resume {
 
 // Answered when the ranks are quiet, and after all their output.
 struct Quiesce {
-  BELAY_FIELDS()
+  bool recovering = false;
+  BELAY_FIELDS(recovering)
 };
 
 // Answered when their state is frozen.
@@ -101,6 +124,20 @@ struct Save {
 
 struct AwaitImages {
   BELAY_FIELDS()
+};
+
+// Answered when the images on each host's own disk have been copied to its partner.
+struct Mirror {
+  CheckpointId checkpoint = 0;
+  std::map<int, launch::Address> partners;  // by daemon
+  BELAY_FIELDS(checkpoint, partners)
+};
+
+// Answered when they are in the job's folder, with their ranks as the keys of `bytes`.
+struct Publish {
+  CheckpointId checkpoint = 0;
+  bool rescue = false;  // partners publish their copies too
+  BELAY_FIELDS(checkpoint, rescue)
 };
 
 struct Outcome {
@@ -136,6 +173,22 @@ struct Kill {
   BELAY_FIELDS()
 };
 
+// Answered with the events that each logger holds for these lost daemons.
+struct FetchEvents {
+  std::vector<int> daemons;
+  BELAY_FIELDS(daemons)
+};
+
+struct RelieveLog {
+  BELAY_FIELDS()
+};
+
+// For `belay chaos`: that daemon dies.
+struct Perish {
+  int daemon = 0;
+  BELAY_FIELDS(daemon)
+};
+
 // While the coordinator is stopped on purpose, its silence is no failure.
 struct Suspend {
   bool suspended = false;
@@ -162,10 +215,10 @@ struct Expel {
 
 }  // namespace task
 
-using Task = std::variant<task::Prepare, task::Check, task::Start, task::Attach, task::Gather, task::Resume,
-                          task::Quiesce, task::Save, task::AwaitImages, task::Outcome, task::Detach,
+using Task = std::variant<task::Prepare, task::Check, task::RollBack, task::Start, task::Attach, task::Gather, task::Resume,
+                          task::Quiesce, task::Save, task::AwaitImages, task::Mirror, task::Publish, task::Outcome, task::Detach,
                           task::AwaitFinalize, task::Finalize, task::AwaitExit, task::Signal, task::Kill,
-                          task::Suspend, task::Query, task::Dismiss, task::Expel>;
+                          task::FetchEvents, task::RelieveLog, task::Perish, task::Suspend, task::Query, task::Dismiss, task::Expel>;
 
 struct Order {
   Round round = 0;
@@ -187,9 +240,11 @@ struct Answer {
   std::vector<std::string> blobs;
   std::uint64_t input_offset = 0;  // how much of its standard input the job has read
   int status = 0;                  // the highest exit status
-  BELAY_FIELDS(error, urgent, damaged, crowded, library, pids, bytes, together, blobs, input_offset, status)
+  EventLogs events;
+  std::map<int, launch::Address> addresses;  // by daemon
+  BELAY_FIELDS(error, urgent, damaged, crowded, library, pids, bytes, together, blobs, input_offset, status, events, addresses)
 
-  void merge(Answer other);
+  void merge(Answer&& other);
 };
 
 enum class Stream : std::uint8_t { kOut, kErr };
@@ -212,7 +267,6 @@ struct InputTaken {
 enum class Fate : std::uint8_t {
   kKilled,       // from outside
   kCrashed,      // by a fault of its own
-  kBackendLost,  // which is most often the echo of another rank's death
   kGaveUp,       // by MPI_Abort or exit, which are never recovered
   kDamaged,      // its image is
 };
@@ -247,10 +301,24 @@ struct Fatal {
   BELAY_FIELDS(message)
 };
 
-// A host's PMI server has failed. Like a backend that fails, it may only be the echo of a death.
-struct WorldFailed {
+// A backend or its PMI server has failed, which is most often the echo of a death.
+struct BackendLost {
   std::string reason;
   BELAY_FIELDS(reason)
+};
+
+// These two pass on their namesakes in control/rank_messages.h.
+struct Replay {
+  int rank = 0;
+  int state = 0;
+  std::string reason;
+  Round life = 0;
+  BELAY_FIELDS(rank, state, reason, life)
+};
+struct LogPressure {
+  int rank = 0;
+  int receiver = 0;
+  BELAY_FIELDS(rank, receiver)
 };
 
 // The daemon got SIGTERM.
@@ -261,7 +329,7 @@ struct Terminated {
 }  // namespace notice
 
 using News = std::variant<notice::Output, notice::InputTaken, notice::RankFailed, notice::Joined, notice::NeverJoined,
-                          notice::DaemonLost, notice::Fatal, notice::WorldFailed, notice::Terminated>;
+                          notice::DaemonLost, notice::Fatal, notice::BackendLost, notice::Replay, notice::LogPressure, notice::Terminated>;
 
 struct Notice {
   int daemon = 0;
@@ -291,14 +359,21 @@ struct Receipt {
   BELAY_FIELDS(number)
 };
 
+// The logger has the events of that round.
+struct Stable {
+  std::uint32_t epoch = 0;
+  std::uint64_t round = 0;
+  BELAY_FIELDS(epoch, round)
+};
+
 struct Parcel {
   int daemon = 0;
-  std::variant<Input, Receipt> content;
+  std::variant<Input, Receipt, Stable> content;
   BELAY_FIELDS(daemon, content)
 };
 
 using Down = std::variant<Order, Parcel>;
-using Up = std::variant<Report, Notice>;
+using Up = std::variant<Report, Notice, EventBatch>;
 
 std::string encode_down(const Down& message);
 std::string encode_up(const Up& message);

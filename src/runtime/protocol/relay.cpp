@@ -13,6 +13,13 @@ std::size_t weight_of(const News& news) {
   return sizeof(Notice) + (output ? output->bytes.size() : 0);
 }
 
+bool starts_whole_job(const Order& order) { return std::holds_alternative<task::Start>(order.task) && order.ranks.empty(); }
+
+void log_events(Ledger& ledger, Downlinks& links, int child, EventBatch batch) {
+  links.send({child}, Parcel{child, Stable{batch.epoch, batch.round}});
+  ledger.record(child, std::move(batch));
+}
+
 }  // namespace
 
 std::optional<Answer> Reduction::add(int source, Answer answer) {
@@ -47,7 +54,10 @@ void Branch::take(const Order& order) {
   std::erase_if(reductions_, closed);
   if (std::holds_alternative<task::Expel>(order.task)) {
     repair(order.round);
+  } else if (const auto* fetch = std::get_if<task::FetchEvents>(&order.task)) {
+    answer(order.round, {.events = ledger_.logs_of(fetch->daemons)});
   } else {
+    if (starts_whole_job(order)) ledger_.restart(order.round);
     ports_.obey(order);
   }
 }
@@ -57,6 +67,8 @@ void Branch::take(const Parcel& parcel) {
     if (tree_.contains(parcel.daemon)) links_.send({tree_.next_hop(self_, parcel.daemon)}, parcel);
   } else if (const auto* input = std::get_if<Input>(&parcel.content)) {
     ports_.input(*input);
+  } else if (const auto* stable = std::get_if<Stable>(&parcel.content)) {
+    ports_.stable(*stable);
   } else {
     const std::uint64_t number = std::get<Receipt>(parcel.content).number;
     for (; !unreceipted_.empty() && unreceipted_.front().number <= number; unreceipted_.pop_front()) {
@@ -93,6 +105,7 @@ void Branch::add(Round round, int source, Answer answer) {
 }
 
 void Branch::from_child(int child, Up message) {
+  if (auto* batch = std::get_if<EventBatch>(&message)) return log_events(ledger_, links_, child, std::move(*batch));
   auto* report = std::get_if<Report>(&message);
   if (!report) return ports_.up(message);
   if (report->repair == repair_) add(report->round, child, std::move(report->answer));
@@ -126,6 +139,7 @@ Round Root::ask(Task task, Ranks ranks, Then then) {
   if (then) open_.emplace(round, OpenRound{Reduction(children_), std::move(then)});
   Order order{.round = round, .ranks = std::move(ranks), .task = std::move(task)};
   for (const auto& entry : open_) order.open.push_back(entry.first);
+  if (starts_whole_job(order)) ledger_.restart(round);
   links_.send(children_, order);
   unconfirmed_.push_back(std::move(order));
   return round;
@@ -142,6 +156,7 @@ void Root::post(Parcel parcel) {
 }
 
 void Root::from_child(int child, Up message) {
+  if (auto* batch = std::get_if<EventBatch>(&message)) return log_events(ledger_, links_, child, std::move(*batch));
   if (auto* report = std::get_if<Report>(&message)) return take(child, std::move(*report));
   take(std::get<Notice>(message));
 }

@@ -46,6 +46,7 @@ class Branch {
     std::function<void(const Up&)> up;
     std::function<void(const Order&)> obey;  // each order is owed one call of answer()
     std::function<void(const Input&)> input;
+    std::function<void(const Stable&)> stable;
   };
 
   Branch(int self, launch::Tree subtree, Downlinks& links, Ports ports);
@@ -56,6 +57,7 @@ class Branch {
 
   void answer(Round round, Answer answer);
   void notify(News news);
+  void upload(EventBatch batch) const { ports_.up(std::move(batch)); }
 
   // Whether so much output awaits its receipt that no more should be read.
   bool congested() const;
@@ -80,6 +82,7 @@ class Branch {
   std::deque<Notice> unreceipted_;
   std::size_t unreceipted_bytes_ = 0;
   std::uint64_t notices_ = 0;
+  Ledger ledger_;
 };
 
 class Root {
@@ -110,6 +113,7 @@ class Root {
   bool receipts_due() const { return receipts_due_; }
 
   const launch::Tree& tree() const { return tree_; }
+  const Ledger& ledger() const { return ledger_; }
 
  private:
   struct OpenRound {
@@ -136,6 +140,7 @@ class Root {
   std::map<int, Heard> heard_;
   std::set<int> owed_receipts_;
   bool receipts_due_ = false;
+  Ledger ledger_;
 };
 
 }  // namespace belay::runtime

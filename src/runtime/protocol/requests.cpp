@@ -32,7 +32,7 @@ void Supervisor::enqueue(Request request, Duration timeout) {
   if (state_.phase == Phase::kEnding) return request.reply("the job is ending", kNoCheckpoint);
   if (state_.phase == Phase::kFinishing) return request.reply("the job is past MPI_Finalize", kNoCheckpoint);
   const std::uint64_t number = request.number = ++last_request_;
-  const auto before_init = [this] { return state_.phase == Phase::kStarting && from_ == kNoCheckpoint; };
+  const auto before_init = [this] { return state_.phase == Phase::kStarting && !state_.anchored; };
   request.deadline = std::make_unique<Deadline>(services_);
   if (timeout != Duration::zero()) {
     request.deadline->set(timeout, [this, number, before_init] {
@@ -56,17 +56,31 @@ void Supervisor::expire(std::uint64_t number, const std::string& error) {
 }
 
 void Supervisor::serve() {
-  if (serving_ || state_.phase != Phase::kRunning) return;
+  if (serving_ || state_.phase != Phase::kRunning || groups_.replaying()) return;
+  if (!checkpointer_.idle()) return checkpointer_.when_idle(errand_.guard([this] { serve(); }));
   if (all_finalizing_) {
     state_.phase = Phase::kFinishing;
+    attached_ = false;
+    deadline_.cancel();
     periodic_.cancel();
     root_.tell(task::Finalize{});
     for (Request& request : std::exchange(requests_, {})) request.reply("the job is past MPI_Finalize", kNoCheckpoint);
   } else if (!requests_.empty()) {
     serving_ = true;
     if (requests_.front().library) return switch_library();
-    checkpointer_.begin(requests_.front().after != After::kGoOn, [this](const auto& result) { on_checkpoint(result); });
+    checkpointer_.begin(plan_for(requests_.front()), [this](const auto& result) { on_checkpoint(result); });
   }
+}
+
+Checkpointer::Plan Supervisor::plan_for(const Request& request) const {
+  Checkpointer::Plan plan{request.ranks, request.after != After::kGoOn, !state_.options.local_folder.empty()};
+  // A group's image is of use only to the running job, so nothing is gained by committing it early.
+  const auto& nodes = root_.tree().nodes();
+  if (!plan.staged || !plan.ranks.empty() || nodes.size() < 2) return plan;
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    plan.mirror.partners[nodes[index].daemon] = mirrors_.at(nodes[(index + 1) % nodes.size()].daemon);
+  }
+  return plan;
 }
 
 void Supervisor::complete(const std::string& error, CheckpointId id) {
@@ -78,10 +92,16 @@ void Supervisor::complete(const std::string& error, CheckpointId id) {
 }
 
 void Supervisor::on_checkpoint(const Checkpointer::Result& result) {
-  if (result.interrupted) return;
+  if (result.interrupted) {
+    serving_ = false;
+    return serve();
+  }
   if (!result.error.empty()) return complete(result.error, kNoCheckpoint);
-  crashes_ = 0;
-  state_.checkpoint_cost = result.cost;
+  const Ranks& ranks = requests_.front().ranks;
+  if (includes(ranks, crashed_rank_)) crashes_ = 0;
+  groups_.committed(ranks, result.id);
+  if (ranks.empty()) state_.checkpoint_cost = result.cost;
+  if (!std::exchange(state_.anchored, true)) services_.publish();
   if (limit_) stop_by(*limit_);
   const After after = requests_.front().after;
   if (after == After::kMove) end({Ending::Kind::kMoving, kStoppedStatus}, "");
@@ -96,7 +116,7 @@ void Supervisor::switch_library() {
   const std::string mpi = needed_library(requests_.front().library->first);
   errand_.ask(task::Check{.placement = state_.placement, .mpi = mpi, .starting = false}, [this](const Answer& checked) {
     if (!checked.error.empty()) return complete(checked.error, kNoCheckpoint);
-    deadline_.set(kSwitchPatience, [this] { recover("the ranks hung while changing their library", 1, true); });
+    deadline_.set(kSwitchPatience, [this] { recover_job("the ranks hung while changing their library", 1); });
     errand_.ask(task::Quiesce{}, [this, library = checked.library](const Answer& quiet) {
       if (quiet.error.empty()) return reattach(library);
       deadline_.cancel();
@@ -113,18 +133,20 @@ void Supervisor::reattach(const std::string& mpi) {
     run(attached);
     complete(error, kNoCheckpoint);
   };
+  attached_ = false;
   errand_.ask(task::Detach{}, [this, mpi, done](const Answer&) {
     const Options before = state_.options;
     const std::string had = std::exchange(mpi_, mpi);
     std::tie(state_.options.mpi, state_.options.shm) = *requests_.front().library;
-    attach([this, before, had, done](const Answer& attached) {
+    attach({}, [this, before, had, done](const Answer& attached) {
       if (attached.error.empty()) return done(attached, "");
       state_.options = before;
       mpi_ = had;
+      attached_ = false;
       requests_.front().library = {before.mpi, before.shm};
       errand_.ask(task::Detach{}, [this, done, error = attached.error](const Answer&) {
-        attach([this, done, error](const Answer& again) {
-          again.error.empty() ? done(again, error) : recover(again.error, 1, true);
+        attach({}, [this, done, error](const Answer& again) {
+          again.error.empty() ? done(again, error) : await_cause(again.error);
         });
       });
     });
@@ -135,15 +157,18 @@ void Supervisor::plan_checkpoints() {
   const auto hosts = static_cast<int>(state_.hosts.size() - state_.lost_hosts.size());
   const auto interval =
       checkpoint_interval(state_.options, {services_.now(), state_.checkpoint_cost, hosts, state_.recoveries});
-  if (!interval || state_.phase != Phase::kRunning) return;
-  periodic_.set(*interval, [this] {
-    checkpoint(After::kGoOn, {}, [this](const std::string& error, CheckpointId) {
-      if (!error.empty() && error != last_complaint_ && state_.phase == Phase::kRunning) {
-        services_.say(fmt::format("a periodic checkpoint failed, and the job goes on: {}", error));
-      }
-      last_complaint_ = error;
-      plan_checkpoints();
-    });
+  if (!interval || state_.phase != Phase::kRunning || std::exchange(planned_, true)) return;
+  const Turn turn = next_turn(turn_, recovers_locally() && unrepeatable_.empty() ? groups_.count() : 0, *interval);
+  const Reply reply = [this](const std::string& error, CheckpointId) {
+    if (!error.empty() && error != last_complaint_ && state_.phase == Phase::kRunning) {
+      services_.say(fmt::format("a periodic checkpoint failed, and the job goes on: {}", error));
+    }
+    last_complaint_ = error;
+    planned_ = false;
+    plan_checkpoints();
+  };
+  periodic_.set(turn.delay, [this, turn, reply] {
+    enqueue({.ranks = turn.group ? groups_.members(*turn.group) : Ranks{}, .reply = reply}, {});
   });
 }
 
@@ -157,7 +182,7 @@ void Supervisor::preempt(const std::string& why) {
   if (!preempted_.empty() || state_.phase == Phase::kEnding) return;
   preempted_ = why;
   // Ranks that are being restored have done no work yet.
-  if (state_.phase == Phase::kStarting && from_ != kNoCheckpoint) return restart_from(from_);
+  if (state_.phase == Phase::kStarting && state_.anchored) return restart_from(origin_.from);
   try_to_stop(seconds(1));
 }
 

@@ -23,6 +23,14 @@ std::optional<Duration> checkpoint_interval(const Options& options, const Experi
   return std::min(longest, std::chrono::duration_cast<Duration>(Seconds(best)));
 }
 
+Turn next_turn(int& counter, int groups, Duration interval) {
+  constexpr int kIntervalsBetweenAnchors = 3;
+  if (groups < 2) return {interval};
+  const int turn = counter;
+  counter = turn < kIntervalsBetweenAnchors * groups ? turn + 1 : 0;
+  return {interval / groups, counter == 0 ? std::nullopt : std::optional(turn % groups)};
+}
+
 Duration last_checkpoint_time(Duration limit, Duration cost) {
   using std::chrono::minutes, std::chrono::seconds;
   const Duration guess = std::clamp<Duration>(limit / 10, seconds(1), minutes(5));

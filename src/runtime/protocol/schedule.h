@@ -18,6 +18,14 @@ struct Experience {
 // From one checkpoint's end to the next one's start; nothing without --every.
 std::optional<Duration> checkpoint_interval(const Options& options, const Experience& experience);
 
+// With recovery groups, the periodic checkpoints take one group at a time, spread evenly over the interval so that the
+// file system sees no burst. After a few intervals of that comes an anchor, from which a new launcher can restart.
+struct Turn {
+  Duration delay;
+  std::optional<int> group;  // nothing for the whole job
+};
+Turn next_turn(int& counter, int groups, Duration interval);
+
 // When, after the launcher's start, to begin the last checkpoint of a job that must be gone at `limit`.
 Duration last_checkpoint_time(Duration limit, Duration cost);
 

@@ -16,9 +16,11 @@ using Duration = std::chrono::microseconds;
 // A checkpoint whose images are all written.
 struct Capture {
   CheckpointId id = kNoCheckpoint;
+  Ranks ranks;  // of one recovery group, whose checkpoint lasts only as long as the launcher; empty for all
   std::map<int, std::uint64_t> bytes;  // of each rank
   launch::Together together;
   Duration pause{};
+  bool stopping = false;
 };
 
 struct Rewound {
@@ -58,19 +60,24 @@ class Services {
   virtual void publish() = 0;
   virtual void ended(Ending ending) = 0;
 
-  // The store does what it is asked in the order in which it is asked.
-
   // Makes room for a new checkpoint. Throws a Failure.
   virtual task::Save begin_checkpoint() = 0;
-  // All ranks are quiet: notes how far their output and input have come.
-  virtual void mark_streams(std::uint64_t input_offset) = 0;
+  // The ranks are quiet: notes how far their output and input have come.
+  virtual void mark_streams(const Ranks& ranks, std::uint64_t input_offset) = 0;
   virtual void commit(Capture capture, Done done) = 0;
+  // Drops what the last commit has made needless.
+  virtual void prune(Action then) = 0;
   virtual void discard(CheckpointId id) = 0;
-  // The newest checkpoint that is not known to be damaged, if there is one.
-  virtual void choose_checkpoint(std::function<void(CheckpointId)> then) = 0;
+  // Of the whole job, and not known to be damaged; or kNoCheckpoint.
+  virtual CheckpointId newest_checkpoint() = 0;
   virtual void reject(CheckpointId id) = 0;
-  // Puts the job's files, output and input back as they were at the checkpoint.
-  virtual void rewind(CheckpointId id, std::function<void(Rewound)> then) = 0;
+
+  // Comes before the hosts look at the job's folder. Throws a Failure.
+  virtual void begin_restore(CheckpointId id) = 0;
+  // Takes the ranks' output and input back to where they were.
+  virtual Rewound rewind(const Sources& sources) = 0;
+  // What a replaying rank prints is shown only when the replay has proved true.
+  virtual void hold_output(int rank, bool held) = 0;
   // The ranks have been told to start, so their input may follow.
   virtual void started() = 0;
 };

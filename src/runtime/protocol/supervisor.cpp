@@ -3,20 +3,15 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "control/commands.h"
 
 namespace belay::runtime {
 namespace {
 
-using std::chrono::milliseconds;
-using Kind = Ending::Kind;
-
-// When one rank gives up, the others are often about to print why.
-constexpr milliseconds kLastWords{300};
-constexpr milliseconds kSignalGrace{2000};
-// For the death that made a backend fail to be reported.
-constexpr milliseconds kEchoPatience{1000};
-constexpr milliseconds kKillPatience{30'000};
-constexpr int kMostCrashes = 3;
+constexpr std::chrono::seconds kSignalGrace{2};
+constexpr std::chrono::seconds kKillPatience{30};
+// For the death that kept a backend from booting to be reported.
+constexpr std::chrono::milliseconds kBootEchoPatience{300};
 
 bool spans_hosts(const launch::Placement& placement) {
   return std::adjacent_find(placement.begin(), placement.end(), std::not_equal_to()) != placement.end();
@@ -35,22 +30,31 @@ Supervisor::Supervisor(JobState& state, Root& root, Services& services)
       deadline_(services),
       periodic_(services),
       stop_time_(services),
-      stop_retry_(services) {}
+      stop_retry_(services),
+      lives_(state.placement.size()),
+      groups_(state.groups) {}
 
-void Supervisor::start(task::Prepare prepare, CheckpointId from, bool only_from) {
-  from_ = from;
-  only_from_ = only_from;
-  always_.ask(std::move(prepare), [this](Answer answer) { state_.daemon_pids = std::move(answer.pids); });
-  launch();
+void Supervisor::start(task::Prepare prepare, Origin origin) {
+  origin_ = origin;
+  state_.anchored = origin.from != kNoCheckpoint;
+  always_.ask(std::move(prepare), [this](Answer answer) {
+    state_.daemon_pids = std::move(answer.pids);
+    mirrors_ = std::move(answer.addresses);
+  });
+  // An earlier launcher may have died before the checkpoint's images had all left the hosts' own disks.
+  if (state_.anchored && !state_.options.local_folder.empty()) {
+    errand_.ask(task::Publish{origin.from, true}, [this](const Answer&) { launch(); });
+  } else {
+    launch();
+  }
 }
 
 void Supervisor::enter(Phase phase) {
   errand_.drop();
   gathering_.drop();
   deadline_.cancel();
-  periodic_.cancel();
   state_.phase = phase;
-  all_finalizing_ = backend_lost_ = false;
+  all_finalizing_ = awaiting_cause_ = attached_ = false;
   checkpointer_.interrupt();
   if (checkpointer_.idle()) serving_ = false;
   services_.publish();
@@ -62,44 +66,62 @@ std::string Supervisor::needed_library(const std::string& mpi) const {
 
 void Supervisor::launch() {
   enter(Phase::kStarting);
-  errand_.ask(task::Check{state_.placement, needed_library(state_.options.mpi), from_},
-              [this](const Answer& answer) { on_checked(answer); });
+  groups_.restart(origin_.from);
+  const Sources sources = origin_.from == kNoCheckpoint ? Sources{} : Sources{{origin_.from, {}}};
+  const auto refused = [this](const Answer& answer) {
+    answer.damaged ? pass_over(answer.error) : end({Ending::Kind::kFailed, std::max(answer.status, 1)}, answer.error);
+  };
+  prepare_ranks(sources, [this, sources](std::uint64_t input_offset) { start_ranks(sources, input_offset); }, refused);
 }
 
-void Supervisor::on_checked(const Answer& answer) {
-  if (answer.damaged) return pass_over(answer.error);
-  if (!answer.error.empty()) return end({Kind::kFailed, std::max(answer.status, 1)}, answer.error);
-  mpi_ = answer.library;
-  crowded_ = answer.crowded;
-  if (from_ == kNoCheckpoint) return start_ranks(0);
-  services_.rewind(from_, errand_.guard([this](const Rewound& rewound) {
-    if (!rewound.error.empty()) return end({Kind::kFailed, 1}, rewound.error);
-    start_ranks(rewound.input_offset);
-  }));
+// All that comes before the ranks start. Nothing is changed until every host has passed its checks.
+void Supervisor::prepare_ranks(const Sources& sources, const std::function<void(std::uint64_t)>& start,
+                               const Root::Then& refused) {
+  const task::Check check{state_.placement, needed_library(state_.options.mpi), sources, origin_.force};
+  const auto roll_back = [this, sources, start, refused](const Rewound& rewound) {
+    if (!rewound.error.empty()) return refused({.error = rewound.error});
+    errand_.ask(task::RollBack{state_.placement, sources, origin_.force},
+                [this, start, refused, offset = rewound.input_offset](const Answer& answer) {
+                  for (const std::string& line : answer.blobs) services_.say(line);
+                  answer.error.empty() ? start(offset) : refused(answer);
+                });
+  };
+  const auto on_checked = [this, sources, start, refused, roll_back](const Answer& answer) {
+    if (!answer.error.empty()) return refused(answer);
+    mpi_ = answer.library;
+    crowded_ = answer.crowded;
+    sources.empty() ? start(0) : roll_back(services_.rewind(sources));
+  };
+  try {
+    if (!sources.empty()) services_.begin_restore(sources.rbegin()->first);
+  } catch (const Failure& failure) {
+    return refused({.error = failure.what()});
+  }
+  errand_.ask(check, on_checked);
 }
 
-void Supervisor::start_ranks(std::uint64_t input_offset) {
-  life_ = errand_.ask(task::Start{state_.placement, from_, input_offset}, [this](Answer answer) {
-    state_.rank_pids = std::move(answer.pids);
+void Supervisor::start_ranks(const Sources& sources, std::uint64_t input_offset) {
+  const Round life = errand_.ask(task::Start{state_.placement, sources, input_offset}, [this](const Answer& answer) {
+    for (const auto& [rank, pid] : answer.pids) state_.ranks.at(rank).pid = pid;
     services_.publish();
   });
+  lives_.assign(lives_.size(), life);
+  ever_started_ = true;
+  unrescued_.clear();
+  rescued_.clear();
+  unrepeatable_.clear();
   services_.started();
-  attach([this](const Answer& answer) { on_attached(answer); });
-  errand_.ask(task::AwaitFinalize{}, [this](const Answer&) {
-    all_finalizing_ = true;
-    serve();
-  });
-  errand_.ask(task::AwaitExit{}, [this](const Answer& answer) {
-    if (backend_lost_) return;
-    ending_ = {Kind::kFinished, answer.status};
-    enter(Phase::kEnding);
-    conclude();
-  });
+  attach({}, [this](const Answer& answer) { on_attached(answer); });
+  await_end();
 }
 
-void Supervisor::attach(Root::Then then) {
-  const bool shared_memory = state_.options.mpi == "auto" || state_.options.shm;
-  errand_.ask(task::Attach{++state_.epoch, mpi_, shared_memory, crowded_}, std::move(then));
+void Supervisor::attach(Ranks replaying, Root::Then then) {
+  // Nothing is logged inside a group, so its messages must not be lost with a backend.
+  const bool grouped = groups_.count() > 0 && groups_.count() < std::ssize(state_.placement);
+  const bool shared_memory = state_.options.mpi == "auto" || state_.options.shm || grouped;
+  errand_.ask(task::Attach{++state_.epoch, mpi_, shared_memory, crowded_, std::move(replaying)}, std::move(then));
+  attached_ = true;
+  awaiting_cause_ = false;
   gathering_.drop();
   if (!mpi_.empty() && spans_hosts(state_.placement)) gather({});
 }
@@ -110,19 +132,37 @@ void Supervisor::gather(std::vector<std::string> blobs) {
 
 void Supervisor::on_attached(const Answer& answer) {
   if (!answer.error.empty()) {
-    // A backend may refuse to boot because a peer has just died, which is then the better explanation.
-    return deadline_.set(kLastWords, [this, why = answer.error] { end({Kind::kFailed, 1}, why); });
+    return deadline_.set(kBootEchoPatience, [this, why = answer.error] { end({Ending::Kind::kFailed, 1}, why); });
   }
-  only_from_ = false;
+  origin_.only = origin_.force = false;
+  if (groups_.count() > 0 && !state_.anchored) {
+    const Reply reply = [this](const std::string& error, CheckpointId) {
+      if (error.empty()) return;
+      end({Ending::Kind::kFailed, 1}, fmt::format("local recovery needs a first checkpoint, which failed: {}", error));
+    };
+    requests_.push_front({.reply = reply});
+  }
   run(answer);
   plan_checkpoints();
   serve();
 }
 
+void Supervisor::await_end() {
+  errand_.ask(task::AwaitFinalize{}, [this](const Answer&) {
+    all_finalizing_ = true;
+    serve();
+  });
+  errand_.ask(task::AwaitExit{}, [this](const Answer& answer) {
+    ending_ = {Ending::Kind::kFinished, answer.status};
+    enter(Phase::kEnding);
+    conclude();
+  });
+}
+
 void Supervisor::run(const Answer& attached) {
   state_.phase = Phase::kRunning;
   state_.library = attached.library;
-  state_.rank_pids = attached.pids;
+  for (const auto& [rank, pid] : attached.pids) state_.ranks.at(rank).pid = pid;
   services_.publish();
   root_.tell(task::Resume{});
 }
@@ -130,106 +170,25 @@ void Supervisor::run(const Answer& attached) {
 void Supervisor::hear(const News& news) {
   const Overloaded cases{
       [&](const notice::RankFailed& failure) { on_failure(failure); },
+      [&](const notice::BackendLost& lost) { await_cause(lost.reason); },
+      [&](const notice::Replay& replay) { on_replay(replay); },
+      [&](const notice::LogPressure& pressure) { on_pressure(pressure); },
       [&](const notice::Joined&) { joined_ = true; },
       [&](const notice::NeverJoined& never) { never_joined_ = never.rank; },
-      [&](const notice::WorldFailed& world) { on_failure({0, notice::Fate::kBackendLost, 1, world.reason, life_}); },
-      [&](const notice::Fatal& fatal) { end({Kind::kFailed, 1}, fatal.message); },
+      [&](const notice::Fatal& fatal) { end({Ending::Kind::kFailed, 1}, fatal.message); },
       [](const auto&) {},
   };
   std::visit(cases, news);
   if (joined_ && never_joined_ && state_.phase == Phase::kStarting) {
-    end({Kind::kFailed, 1}, fmt::format("rank {} exited without calling MPI_Init, where the others wait for it",
-                                        *never_joined_));
+    end({Ending::Kind::kFailed, 1},
+        fmt::format("rank {} exited without calling MPI_Init, where the others wait for it", *never_joined_));
   }
-}
-
-void Supervisor::on_failure(const notice::RankFailed& failure) {
-  if (failure.life != life_ || state_.phase == Phase::kEnding || state_.phase == Phase::kRecovering) return;
-  switch (failure.fate) {
-    case notice::Fate::kKilled: return recover(failure.reason, failure.status, false);
-    case notice::Fate::kCrashed: return recover(failure.reason, failure.status, true);
-    case notice::Fate::kDamaged: return pass_over(failure.reason);
-    case notice::Fate::kGaveUp: {
-      const bool restoring = state_.phase == Phase::kStarting && from_ != kNoCheckpoint;
-      const bool own_will = joined_ && !restoring && state_.phase != Phase::kStarting;
-      return end({own_will ? Kind::kFinished : Kind::kFailed, failure.status}, failure.reason, kLastWords);
-    }
-    case notice::Fate::kBackendLost:
-      if (std::exchange(backend_lost_, true)) return;
-      return deadline_.set(kEchoPatience, [this, failure] { recover(failure.reason, failure.status, true); });
-  }
-}
-
-void Supervisor::host_lost(int daemon, const std::string& cause) {
-  const std::string why = fmt::format("host {} is lost: {}", state_.hosts.at(daemon).name, cause);
-  const bool had_ranks = std::count(state_.placement.begin(), state_.placement.end(), daemon) != 0;
-  state_.lost_hosts.push_back(daemon);
-  state_.daemon_pids.erase(daemon);
-  if (state_.lost_hosts.size() == state_.hosts.size()) {
-    if (state_.phase != Phase::kEnding) {
-      services_.say(why);
-      ending_ = {Kind::kHostless, 1};
-    }
-    enter(Phase::kEnding);
-    return conclude();
-  }
-  if (had_ranks && state_.phase != Phase::kEnding) {
-    state_.placement = launch::replace_hosts(state_.hosts, state_.placement, state_.lost_hosts);
-    return life_ == 0 && from_ == kNoCheckpoint ? end({Kind::kFailed, 1}, why) : recover(why, 1, false);
-  }
-  if (state_.phase != Phase::kEnding) services_.say(why + "; it had no ranks");
-  services_.publish();
-}
-
-void Supervisor::recover(const std::string& why, int status, bool crash) {
-  if (state_.options.recovery == Recovery::kOff) return end({Kind::kFailed, status}, why);
-  if (crash && ++crashes_ == kMostCrashes) {
-    return end({Kind::kFailed, status},
-               fmt::format("{}; that is crash {} since the same checkpoint, so the job ends", why, kMostCrashes));
-  }
-  if (!trouble_.told) services_.say(trouble_.why);
-  trouble_ = {why, status, false};
-  enter(Phase::kRecovering);
-  errand_.ask(task::Kill{}, [this](const Answer&) {
-    services_.choose_checkpoint(errand_.guard([this](CheckpointId id) {
-      trouble_.told = true;
-      if (id == kNoCheckpoint) return end({Kind::kFailed, trouble_.status}, trouble_.why);
-      if (!only_from_) from_ = id;
-      if (preempted_.empty()) {
-        services_.say(fmt::format("{}; the job goes back to checkpoint {}", trouble_.why, from_));
-        state_.last_recovery = trouble_.why;
-        ++state_.recoveries;
-        for (int& restarts : state_.restarts) ++restarts;
-      }
-      restart_from(from_);
-    }));
-  });
-}
-
-void Supervisor::pass_over(const std::string& why) {
-  const std::string damaged = fmt::format("checkpoint {} is damaged: {}", from_, why);
-  if (only_from_) return end({Kind::kFailed, 1}, damaged + "; `belay verify` shows which checkpoints are whole");
-  services_.reject(from_);
-  enter(Phase::kRecovering);
-  errand_.ask(task::Kill{}, [this, damaged](const Answer&) {
-    services_.choose_checkpoint(errand_.guard([this, damaged](CheckpointId id) {
-      if (id == kNoCheckpoint) return end({Kind::kFailed, 1}, damaged + "; there is no older one to restart from");
-      services_.say(fmt::format("{}; using the older checkpoint {}", damaged, id));
-      restart_from(id);
-    }));
-  });
-}
-
-void Supervisor::restart_from(CheckpointId id) {
-  from_ = id;
-  if (preempted_.empty()) return launch();
-  end({Kind::kStopped, kStoppedStatus}, fmt::format("{}: stopped at checkpoint {}", preempted_, id));
 }
 
 void Supervisor::terminate(int signal, int status, const std::string& why) {
-  if (state_.phase == Phase::kEnding) return kill_and_end();
+  if (state_.phase == Phase::kEnding) return ever_started_ ? kill_and_end() : void();
   if (signal != 0) root_.tell(task::Signal{signal});
-  end({Kind::kFailed, status}, why, signal != 0 ? kSignalGrace : Duration::zero());
+  end({Ending::Kind::kFailed, status}, why, signal != 0 ? kSignalGrace : Duration::zero());
 }
 
 void Supervisor::end(Ending ending, const std::string& why, Duration grace) {
@@ -238,7 +197,7 @@ void Supervisor::end(Ending ending, const std::string& why, Duration grace) {
   ending_ = ending;
   enter(Phase::kEnding);
   // Some daemons may never have connected, and none has anything to kill.
-  if (life_ == 0) return conclude();
+  if (!ever_started_) return conclude();
   if (grace == Duration::zero()) return kill_and_end();
   errand_.ask(task::AwaitExit{}, [this](const Answer&) { conclude(); });
   deadline_.set(grace, [this] { kill_and_end(); });
@@ -255,13 +214,12 @@ void Supervisor::kill_and_end() {
 
 void Supervisor::conclude() {
   errand_.drop();
-  stop_time_.cancel();
-  stop_retry_.cancel();
+  for (Deadline* each : {&deadline_, &periodic_, &stop_time_, &stop_retry_}) each->cancel();
   // A commit that is under way decides how its request is answered.
-  if (!checkpointer_.idle()) return deadline_.set(milliseconds(1), [this] { conclude(); });
-  deadline_.cancel();
-  for (Request& request : std::exchange(requests_, {})) request.reply("the job has ended", kNoCheckpoint);
-  services_.ended(ending_);
+  checkpointer_.when_idle([this] {
+    for (Request& request : std::exchange(requests_, {})) request.reply(control::kJobHasEnded, kNoCheckpoint);
+    services_.ended(ending_);
+  });
 }
 
 }  // namespace belay::runtime

@@ -1,0 +1,1 @@
+belay_unit_tests(runtime FOLDERS . USES belay_coordinator belay_daemon)
