@@ -124,7 +124,7 @@ Saved save(Pause& pause, const SaveOptions& options) {
   if (!record->shared_mappings.empty()) writer->in_scratch(survey);
 
   const WriterJob job{options, areas, record->descriptors.written_files(),
-                      reinterpret_cast<std::uintptr_t>(enter_image)};
+                      !record->descriptors.are_all_standard_streams(), reinterpret_cast<std::uintptr_t>(enter_image)};
   if (!arch::call_with_context(record->agent.context, [&] { start_writer(*writer, job); })) {
     return Writer(std::move(writer));
   }

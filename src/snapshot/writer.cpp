@@ -94,7 +94,18 @@ std::vector<File> swap_descriptors(const Launch& launch) {
   return files;
 }
 
-void let_threads_go(const Launch& launch) { arch::syscall(SYS_write, launch.pipe, "", 1); }
+bool has_changing_areas(const WriterJob& job) {
+  return std::ranges::count(job.areas, Area::Kind::kChanging, &Area::kind);
+}
+
+// On a busy host the writer may not get a core for milliseconds, so it is waited for only where that matters.
+bool is_awaited(const Launch& launch) {
+  return !launch.cloned || launch.job.has_own_descriptors || has_changing_areas(launch.job);
+}
+
+void let_threads_go(const Launch& launch) {
+  if (is_awaited(launch)) arch::syscall(SYS_write, launch.pipe, "", 1);
+}
 
 // Off the rank's own core if there is another, and first in line if memory runs out after all.
 void keep_out_of_the_way() {
@@ -116,7 +127,7 @@ std::int64_t time_one_fault(volatile char* pages) {
 std::vector<File> capture_memory(const Launch& launch) {
   const SaveOptions& options = launch.job.options;
   std::vector<File> unsynced = swap_descriptors(launch);
-  const bool changing = std::ranges::count(launch.job.areas, Area::Kind::kChanging, &Area::kind);
+  const bool changing = has_changing_areas(launch.job);
   const auto go_on = [&] {
     let_threads_go(launch);
     keep_out_of_the_way();
@@ -215,7 +226,8 @@ Fd open_mailbox(Writer::State& state) {
   return Fd(ends[1]);
 }
 
-void launch_writer(Writer::State& state, const WriterJob& job) {
+// Returns whether to wait for it.
+bool launch_writer(Writer::State& state, const WriterJob& job) {
   std::uint64_t private_bytes = 0;
   for (const Area& area : job.areas) private_bytes += area.mapping.private_bytes;
   const std::uint64_t worst_case = (private_bytes + private_bytes / 8) * job.options.ranks_on_host;
@@ -250,6 +262,7 @@ void launch_writer(Writer::State& state, const WriterJob& job) {
   }
   if (pid < 0) fail("cannot start the image's writer: {}; check `ulimit -u`", errno_text(static_cast<int>(-pid)));
   state.pid = static_cast<pid_t>(pid);
+  return is_awaited(launch);
 }
 
 // The status, if a wait(__WALL) of the application's has not taken it.
@@ -294,7 +307,7 @@ void Writer::State::in_scratch(void (*body)(void*), void* argument) {
 
 void start_writer(Writer::State& state, const WriterJob& job) {
   state.in_scratch([&] {
-    launch_writer(state, job);
+    if (!launch_writer(state, job)) return;
     char go_on = 0;  // or the end of the pipe, if the writer has failed
     while (arch::syscall(SYS_read, state.pipe.get(), &go_on, 1) == -EINTR) {
     }

@@ -37,6 +37,7 @@ struct WriterJob {
   const SaveOptions& options;
   std::span<Area> areas;
   std::span<const OpenFile> written_files;
+  bool has_own_descriptors;  // beside the standard streams
   std::uintptr_t entry;
 };
 

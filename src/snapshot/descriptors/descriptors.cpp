@@ -134,6 +134,10 @@ std::vector<Range> SavedDescriptors::views() const {
   return ranges;
 }
 
+bool SavedDescriptors::are_all_standard_streams() const {
+  return std::ranges::none_of(descriptions_, [](const Description& each) { return each.resource != nullptr; });
+}
+
 void SavedDescriptors::reopen(Reopening& reopening) const {
   note_standard_streams();
   std::array<Fd, 3> streams;

@@ -19,6 +19,7 @@ class SavedDescriptors {
   // The regular files that are open for writing and have a name.
   const std::vector<OpenFile>& written_files() const { return written_files_; }
   std::vector<Range> views() const;
+  bool are_all_standard_streams() const;
   // Above every number in use.
   int floor() const { return floor_; }
 
