@@ -11,7 +11,8 @@ void Events::attach(EventStore& store, std::span<const Event> replay, std::uint6
   for (const Event& event : replay) {
     const auto kind = static_cast<Choice>(event.kind);
     if (kind == Choice::match || kind == Choice::cancel) fates_[event.value] = event.source;
-    if (kind != Choice::match) choices_.push_back(event);
+    if (kind == Choice::clock) readings_[event.source].push_back(event.value);
+    if (kind != Choice::match && kind != Choice::clock) choices_.push_back(event);
     misses_known_ = std::max(misses_known_, event.misses);
   }
 }
@@ -32,6 +33,15 @@ void Events::miss() {
 void Events::choose(Choice kind, std::uint64_t value) {
   if (choices_.empty()) return record(kind, value, kCancelled);
   choices_.pop_front();
+}
+
+std::uint64_t Events::read_clock(int clock, std::uint64_t now) {
+  const auto past = readings_.find(clock);
+  if (past == readings_.end()) return record(Choice::clock, now, clock), now;
+  const std::uint64_t reading = past->second.front();
+  past->second.pop_front();
+  if (past->second.empty()) readings_.erase(past);
+  return reading;
 }
 
 void Events::record_match(std::uint64_t ordinal, int source) { record(Choice::match, ordinal, source); }

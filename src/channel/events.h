@@ -35,7 +35,7 @@ enum class Choice : std::uint32_t {
   cancel,  // value: the receive's ordinal
   test,    // value: which request
   probe,   // value: the source
-  clock,   // value: the reading
+  clock,   // value: the reading; source: which clock
 };
 
 class Events {
@@ -77,6 +77,10 @@ class Events {
     return {misses ? Attempt::Is::missed : Attempt::Is::undecided};
   }
 
+  // Gives a clock's next reading from the past, or else records `now`. How often a program reads a clock may itself
+  // depend on timing, and mostly does no harm, so readings come back in an order of their own and fail no replay.
+  std::uint64_t read_clock(int clock, std::uint64_t now);
+
   void record_match(std::uint64_t ordinal, int source);
   // The source that the receive matched in the past, or kCancelled; until it has met that fate again.
   std::optional<int> fate(std::uint64_t ordinal) const;
@@ -95,6 +99,7 @@ class Events {
   std::uint64_t misses_known_ = 0;  // to the store
   std::deque<Event> choices_;
   std::unordered_map<std::uint64_t, int> fates_;
+  std::unordered_map<int, std::deque<std::uint64_t>> readings_;
 };
 
 }  // namespace belay::channel

@@ -189,7 +189,8 @@ struct Save {
   std::string base;       // this rank's newest committed image, of which unchanged chunks are kept; or empty
   std::string objects;    // the job-wide folder of programs and libraries
   bool stopping = false;  // no Resume will follow, so a clone gains nothing
-  BELAY_FIELDS(checkpoint, image, base, objects, stopping)
+  std::string checkpointer;  // a program that saves the rank in place of the built-in one; the rank is then detached
+  BELAY_FIELDS(checkpoint, image, base, objects, stopping, checkpointer)
 };
 
 // Ends every checkpoint for which a Save was sent.

@@ -1,7 +1,7 @@
 # libbelay: all of Belay that lives in a rank. It needs only libc, and exports only what exports.map lets through.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(belay_rank SHARED ${sources})
-set(whole belay_entries belay_mpi belay_mpi_data belay_mpi_objects belay_heap_operators belay_snapshot)
+set(whole belay_entries belay_mpi belay_mpi_data belay_mpi_objects belay_heap_operators belay_snapshot belay_rollback)
 target_link_libraries(belay_rank PRIVATE ${whole} belay_backend belay_guest belay_control belay_channel)
 list(JOIN whole "," whole)
 set_property(TARGET belay_rank PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${whole}")

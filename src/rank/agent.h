@@ -87,6 +87,7 @@ class Agent {
   std::optional<snapshot::Writer> writer_;
 
   bool just_restored_ = false;
+  bool interval_begun_ = false;  // of the files' undo log, and still without its outcome
   bool backend_loss_reported_ = false;
   std::int64_t pause_between_polls_ = 0;
   struct Seen {

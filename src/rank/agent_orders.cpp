@@ -4,6 +4,7 @@
 #include "mpi/core/engine.h"
 #include "rank/agent.h"
 #include "snapshot/identity.h"
+#include "snapshot/rollback/rollback.h"
 
 namespace belay::rank {
 
@@ -39,7 +40,10 @@ void Agent::learn_layout(const control::Attach& attach) {
 void Agent::obey(const control::Attach& attach) {
   try {
     learn_layout(attach);
-    if (just_restored_) regions_.restore();
+    if (just_restored_) {
+      snapshot::rollback::resume_after_restore(attach.folder, rank_);
+      regions_.restore();
+    }
     if (recovery_) recovery_->attach(attach.logging, just_restored_);
     just_restored_ = false;
     transports_.emplace(attach, std::move(descriptor_), rank_, daemon_);
@@ -91,15 +95,19 @@ void Agent::obey(const control::Quiesce& quiesce) {
 }
 
 void Agent::obey(const control::Save& save) {
-  state_ = State::saved;
+  if (transports_) state_ = State::saved;
   writer_.reset();
   snapshot::SaveOptions options{.image = save.image,
                                 .base = save.base,
                                 .objects = save.objects,
                                 .checkpoint = save.checkpoint,
                                 .in_place = save.stopping,
-                                .ranks_on_host = transports_->ranks_on_host()};
-  transports_->exclude(options.excluded_memory);
+                                .cut_files = false};
+  options.checkpointer = save.checkpointer;
+  if (transports_) {
+    options.ranks_on_host = transports_->ranks_on_host();
+    transports_->exclude(options.excluded_memory);
+  }
   if (recovery_) recovery_->exclude(options.excluded_memory);
   endpoint_->note_saving();
 
@@ -107,9 +115,13 @@ void Agent::obey(const control::Save& save) {
   std::optional<snapshot::Restored> restored;
   try {
     regions_.save(options.excluded_memory);
+    const std::string folder = save.objects.substr(0, save.objects.rfind('/'));
+    const snapshot::rollback::Interval interval = snapshot::rollback::begin_interval(folder, rank_, save.checkpoint);
+    interval_begun_ = true;
+    options.also_sync = interval.also_sync;
     const guest::Freeze freeze;
     options.excluded_descriptors = freeze.descriptors();
-    options.excluded_descriptors.push_back(daemon_.fd());
+    options.excluded_descriptors.insert(options.excluded_descriptors.end(), {daemon_.fd(), interval.descriptor});
     snapshot::Saved saved = snapshot::save(*pause_, options);
     if (auto* writer = std::get_if<snapshot::Writer>(&saved)) {
       writer_.emplace(std::move(*writer));
@@ -131,6 +143,7 @@ void Agent::come_back(const std::string& socket_name) {
   ++checkpoints_;
   ++restarts_;
   just_restored_ = true;
+  interval_begun_ = false;
   leaving_unannounced_ = leaving_;
   endpoint_->note_committed();
   daemon_.reconnect(socket_name);
@@ -142,6 +155,7 @@ void Agent::obey(const control::Outcome& outcome) {
     writer_.reset();
     daemon_.send(control::Written{"the checkpoint was called off"});
   }
+  if (std::exchange(interval_begun_, false)) snapshot::rollback::note_outcome(outcome.committed);
   if (!outcome.committed) return;
   ++checkpoints_;
   if (recovery_) {

@@ -69,10 +69,7 @@ std::int64_t steady_nanoseconds() { return snapshot::monotonic_nanoseconds(); }
 
 double wall_time() {
   std::uint64_t now = steady_nanoseconds();
-  if (agent && agent->recovery()) [[unlikely]] {
-    now = *choose(channel::Choice::clock, Patience::wait, [] { return std::optional<std::uint64_t>(steady_nanoseconds()); },
-                  [](std::uint64_t /*reading*/) { return true; });
-  }
+  if (agent && agent->recovery()) now = engine.endpoint->events()->read_clock(CLOCK_MONOTONIC, now);
   return static_cast<double>(now) * 1e-9;
 }
 

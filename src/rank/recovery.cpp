@@ -15,7 +15,7 @@ constexpr std::int64_t kStallNanoseconds = 5'000'000'000;
 }  // namespace
 
 Recovery::Recovery(Daemon& daemon, channel::Endpoint& endpoint, const control::Logging& logging)
-    : daemon_(daemon), endpoint_(endpoint), groups_(logging.groups) {
+    : daemon_(daemon), endpoint_(endpoint), groups_(logging.groups), log_limit_(logging.log_limit) {
   endpoint.set_logging({groups_, logging.log_limit, this});
 }
 
@@ -48,6 +48,11 @@ void Recovery::append(const Event& event) {
   for (const std::atomic<std::uint32_t> never = 0; written - slot_->collected.load() == kCapacity;) futex_wait(never, 0, 20'000);
   slot_->ring[written % kCapacity] = event;
   slot_->written.store(written + 1);
+  // The daemon keeps them until this rank's next checkpoint.
+  if (++events_since_request_ * sizeof(Event) > log_limit_ / 2) {
+    events_since_request_ = 0;
+    on_log_pressure(mpi::process.rank);
+  }
   announce_events();
 }
 

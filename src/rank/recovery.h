@@ -42,6 +42,8 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   Daemon& daemon_;
   channel::Endpoint& endpoint_;
   std::vector<int> groups_;
+  std::size_t log_limit_;
+  std::size_t events_since_request_ = 0;
   Mapping board_memory_;
   control::EventBoard::Slot* slot_ = nullptr;
   bool has_logger_ = false;
