@@ -3,8 +3,10 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(belay_rank SHARED ${sources})
 set(whole belay_entries belay_mpi belay_mpi_data belay_mpi_objects belay_heap_operators belay_snapshot belay_rollback)
 target_link_libraries(belay_rank PRIVATE ${whole} belay_backend belay_guest belay_control belay_channel)
+# Nothing in the library refers to its entry points and interposers.
+list(TRANSFORM whole REPLACE ".+" "$<TARGET_FILE:\\0>")
 list(JOIN whole "," whole)
-set_property(TARGET belay_rank PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${whole}")
+target_link_options(belay_rank PRIVATE "LINKER:--whole-archive,${whole},--no-whole-archive")
 # Code that runs under the guest's thread pointer cannot go through the lazy binder.
 target_link_options(belay_rank PRIVATE -static-libstdc++ -static-libgcc -Wl,-z,now -Wl,-z,defs -Wl,-z,nodelete
                     -Wl,--gc-sections -Wl,--as-needed "-Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map"

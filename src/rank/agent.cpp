@@ -116,6 +116,7 @@ void Agent::do_chores() {
   seen_.rounds = mpi::engine.rounds.load(std::memory_order_relaxed);
   seen_.idle_rounds = mpi::engine.idle_rounds.load(std::memory_order_relaxed);
   if (seen_.idle_rounds != before.idle_rounds) seen_.last_idle = mpi::steady_nanoseconds();
+  if (recovery_) recovery_->publish_log_size();
   const bool application_polls = seen_.rounds != before.rounds;
   if (application_polls && !(recovery_ && recovery_->replaying())) return;
 

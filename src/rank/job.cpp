@@ -26,6 +26,18 @@ void on_program_exit(int status, void* /*unused*/) {
   gate.leave();
 }
 
+// Programs send timings to each other, so a replay must see the clocks as they were. Only the thread that calls MPI
+// reads them in an order that can be repeated.
+std::uintptr_t recorded_thread = 0;
+
+std::int64_t recorded_reading(int clock, std::int64_t now) {
+  if (arch::thread_pointer() != recorded_thread || gate.held_by_caller()) return now;
+  gate.enter("a clock");
+  const std::uint64_t reading = engine.endpoint->events()->read_clock(clock, now);
+  gate.leave();
+  return static_cast<std::int64_t>(reading);
+}
+
 void shield_from_sigterm() {
   sigset_t term;
   sigemptyset(&term);
@@ -50,6 +62,10 @@ void join_job() {
   made->join(socket_name, std::atoi(rank));
   agent = made.release();
   on_exit(on_program_exit, nullptr);
+  if (!agent->recovery()) return;
+  recorded_thread = arch::thread_pointer();
+  snapshot::clock_filter = recorded_reading;
+  pthread_atfork(nullptr, nullptr, [] { snapshot::clock_filter = nullptr; });
 }
 
 void leave_job() { agent->leave(); }

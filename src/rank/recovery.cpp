@@ -5,6 +5,7 @@
 
 #include "base/futex.h"
 #include "mpi/core/process.h"
+#include "snapshot/identity.h"
 
 namespace belay::rank {
 namespace {
@@ -29,12 +30,17 @@ void Recovery::attach(const control::Logging& logging, bool restored) {
   std::vector<Event> events(logging.events.size() / sizeof(Event));
   std::ranges::copy(logging.events, reinterpret_cast<char*>(events.data()));
   endpoint_.events()->attach(*this, events, logging.misses);
+  for (const Event& event : events) {  // so that no clock runs backwards when its recorded readings run out
+    if (static_cast<channel::Choice>(event.kind) == channel::Choice::clock) snapshot::advance_clock(event.source, static_cast<std::int64_t>(event.value));
+  }
   if (logging.replay) endpoint_.begin_replay();
   replaying_ = endpoint_.replaying();
   // The logger may be new, or may have missed the last board's last events.
   announce_events();
   if (restored && unrepeatable_) daemon_.send(control::Replay{control::Replay::kUnrepeatable, unrepeatable_});
 }
+
+void Recovery::publish_log_size() { slot_->log_bytes.store(endpoint_.log_bytes(), std::memory_order_relaxed); }
 
 void Recovery::announce_events() {
   if (has_logger_ && board().mark_dirty()) daemon_.send(control::EventsWaiting{});

@@ -24,6 +24,8 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   void note_unrepeatable(std::span<const int> peers, const char* reason);
   // For the agent, every few milliseconds. `waiting`: the application has been waiting, and nothing has arrived.
   void watch_replay(bool waiting);
+  // For `belay status`. Needs no gate.
+  void publish_log_size();
   // As the daemon knows it. The agent may ask without the gate.
   bool replaying() const { return replaying_; }
 

@@ -41,6 +41,8 @@ class Gate {
 
   // For the holder: the call that it is in.
   const char* call() const { return mutex_call_ ? mutex_call_ : favoured_call_.load(std::memory_order_relaxed); }
+  // For the one application thread that calls MPI, or a signal handler on it.
+  bool held_by_caller() const { return call() != nullptr; }
   // For the holder: whether it should step out for a moment.
   bool wanted() const { return contenders_.load(std::memory_order_relaxed) != 0; }
   // For the holder: whether more than one application thread has been in.

@@ -23,6 +23,7 @@ constexpr std::int64_t kYieldNanoseconds = 5'000'000;
 // A yield that takes this long gave the core to something that computes. A yielder then waits out whole time slices,
 // whereas a sleeper is woken at once; so for a while threads sleep instead.
 constexpr std::int64_t kSlowYieldNanoseconds = 700'000;
+constexpr std::int64_t kCrowdedSlowYieldNanoseconds = 8'000'000;  // a round of the siblings' copying takes less
 constexpr std::int64_t kContendedNanoseconds = 20'000'000;
 
 constexpr std::int64_t kFirstSleepNanoseconds = 20'000;
@@ -140,7 +141,7 @@ void Waiter::idle() {
   if (gate.wanted() || (!contended && !has_waited_long)) {
     yield_core();
     const std::int64_t later = steady_nanoseconds();
-    if (later - now > kSlowYieldNanoseconds) contended_until = later + kContendedNanoseconds;
+    if (later - now > (process.crowded ? kCrowdedSlowYieldNanoseconds : kSlowYieldNanoseconds)) contended_until = later + kContendedNanoseconds;
     return;
   }
 
