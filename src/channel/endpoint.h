@@ -149,6 +149,10 @@ class Endpoint final : private transport::Inlet {
   }
 
   // endpoint_send.cpp
+  static void fill(Peer& to, std::byte* room, const Buffer& buffer, std::size_t offset, std::size_t bytes) {
+    if (bytes < transport::Transport::kLongFill || buffer.layout) return buffer.read(offset, room, bytes);
+    to.transport->fill(to.rank, room, buffer.base + offset, bytes);
+  }
   bool write_whole(Peer& to, Header header, const Envelope& envelope, const Buffer& buffer);
   bool write_frame(Peer& to, const void* frame, std::size_t bytes);
   bool send_now_with_care(Peer& to, const Envelope& envelope, const Buffer& buffer);
@@ -250,7 +254,7 @@ inline bool Endpoint::write_whole(Peer& to, Header header, const Envelope& envel
   std::byte* room = to.transport->reserve(to.rank, bytes);
   if (!room) return false;
   const EnvelopeFrame frame{header, envelope};
-  buffer.read(0, room + sizeof frame, buffer.bytes);
+  fill(to, room + sizeof frame, buffer, 0, buffer.bytes);
   std::memcpy(room, &frame, sizeof frame);  // last, since the receiver is polling this cache line
   to.transport->commit(to.rank, bytes);
   return true;

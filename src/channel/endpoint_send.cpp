@@ -106,7 +106,7 @@ bool Endpoint::write_payload(Peer& to, Send& send) {
     const std::size_t piece = std::min(to.fragment, send.buffer.bytes - send.sent);
     std::byte* room = to.transport->reserve(to.rank, kDataHeaderBytes + piece);
     if (!room) return false;
-    send.buffer.read(send.sent, room + kDataHeaderBytes, piece);
+    fill(to, room + kDataHeaderBytes, send.buffer, send.sent, piece);
     const Header header{FrameKind::data, 0, 0, send.number};
     std::memcpy(room, &header, sizeof header);
     to.transport->commit(to.rank, kDataHeaderBytes + piece);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "arch/copy.h"
 #include "base/list.h"
 #include "transport/transport.h"
 
@@ -27,6 +28,16 @@ class Layout {
 
 inline constexpr std::size_t kPieceAlignment = 1024;
 
+// The commonest payloads are a number or two, for which a call to memcpy would be most of the cost.
+[[gnu::always_inline]] inline void copy_payload(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (bytes - 8 <= 8) {
+    std::memcpy(to, from, 8);
+    std::memcpy(to + bytes - 8, from + bytes - 8, 8);
+  } else {
+    arch::copy_bytes(to, from, bytes);
+  }
+}
+
 struct Buffer {
   std::byte* base = nullptr;
   std::size_t bytes = 0;           // in packed form
@@ -38,12 +49,12 @@ struct Buffer {
   void read(std::size_t offset, std::byte* out, std::size_t count) const {
     if (count == 0) return;
     if (layout) return layout->pack(base, offset, out, count);
-    std::memcpy(out, base + offset, count);
+    copy_payload(out, base + offset, count);
   }
   void write(std::size_t offset, const std::byte* in, std::size_t count) const {
     if (count == 0) return;
     if (layout) return layout->unpack(base, offset, in, count);
-    std::memcpy(base + offset, in, count);
+    copy_payload(base + offset, in, count);
   }
 };
 

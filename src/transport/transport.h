@@ -15,6 +15,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "arch/copy.h"
+
 namespace belay::transport {
 
 // Names an offered payload. Meaningful only to the transport that made it.
@@ -50,8 +52,11 @@ class Transport {
   virtual Limits limits() const = 0;
 
   // Room for the next frame to `peer`, 4-byte aligned, or null if there is none until the peer has taken some.
-  // commit() must follow before any other call.
+  // commit() must follow before any other call but fill().
   virtual std::byte* reserve(int peer, std::size_t bytes) = 0;
+  // Copies at least kLongFill bytes into the reserved frame, in the way that suits where it lies.
+  static constexpr std::size_t kLongFill = 2048;
+  virtual void fill(int /*peer*/, std::byte* to, const std::byte* from, std::size_t bytes) { arch::copy_bytes(to, from, bytes); }
   // Sends the reserved frame; `bytes` is as given to reserve().
   virtual void commit(int peer, std::size_t bytes) = 0;
 

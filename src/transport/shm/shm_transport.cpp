@@ -99,6 +99,10 @@ std::byte* ShmTransport::reserve(int peer, std::size_t bytes) {
   return to.writer.reserve(bytes);
 }
 
+void ShmTransport::fill(int peer, std::byte* to, const std::byte* from, std::size_t bytes) {
+  neighbour(peer).filler.fill(to, from, bytes);
+}
+
 void ShmTransport::commit(int peer, std::size_t bytes) {
   Neighbour& to = neighbour(peer);
   to.writer.commit(bytes);

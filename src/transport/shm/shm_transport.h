@@ -13,6 +13,7 @@
 
 #include "transport/doorbell.h"
 #include "transport/shm/ring.h"
+#include "transport/shm/ring_filler.h"
 #include "transport/shm/shared_copy.h"
 #include "transport/transport.h"
 
@@ -30,6 +31,7 @@ class ShmTransport final : public Transport {
 
   Limits limits() const override;
   std::byte* reserve(int peer, std::size_t bytes) override;
+  void fill(int peer, std::byte* to, const std::byte* from, std::size_t bytes) override;
   void commit(int peer, std::size_t bytes) override;
   std::optional<Ticket> offer(int peer, const std::byte* payload, std::size_t bytes) override;
   void fetch(int peer, Ticket ticket, std::byte* into, std::size_t bytes, void* cookie) override;
@@ -60,6 +62,7 @@ class ShmTransport final : public Transport {
     RingWriter writer;
     RingReader reader;
     Mailbox* mailbox = nullptr;
+    RingFiller filler;
     int rank = 0;
     int offers = 0;
     std::optional<bool> reachable;  // by a single copy
