@@ -151,8 +151,8 @@ struct Backend {
 struct Logging {
   std::vector<int> groups;  // for each rank of the job; empty without local recovery. The same in every Attach.
   std::uint64_t log_limit = 0;
-  std::string board;  // the ShareMemory key of this attachment's EventBoard, which the daemon has made
-  int slot = 0;       // this rank's place on it
+  std::string board;        // the ShareMemory key of this attachment's EventBoard, which the daemon has made
+  int slot = 0;             // this rank's place on it
   bool has_logger = false;  // whether events must reach another host
   // For a rank that was restored while others went on: its Events from Hello::events on, and its count of misses.
   bool replay = false;
@@ -185,10 +185,10 @@ struct Quiesce {
 
 struct Save {
   std::uint64_t checkpoint = 0;
-  std::string image;      // the folder for this rank's image; its parent exists
-  std::string base;       // this rank's newest committed image, of which unchanged chunks are kept; or empty
-  std::string objects;    // the job-wide folder of programs and libraries
-  bool stopping = false;  // no Resume will follow, so a clone gains nothing
+  std::string image;         // the folder for this rank's image; its parent exists
+  std::string base;          // this rank's newest committed image, of which unchanged chunks are kept; or empty
+  std::string objects;       // the job-wide folder of programs and libraries
+  bool stopping = false;     // no Resume will follow, so a clone gains nothing
   std::string checkpointer;  // a program that saves the rank in place of the built-in one; the rank is then detached
   BELAY_FIELDS(checkpoint, image, base, objects, stopping, checkpointer)
 };
@@ -220,8 +220,8 @@ struct SharedMemory {
   BELAY_FIELDS(error)
 };
 
-using FromRank =
-    std::variant<Hello, Attached, Quiet, Saved, Written, Detached, Finalizing, Abort, BackendLost, ShareMemory, Exiting, EventsWaiting, LogPressure, Replay>;
+using FromRank = std::variant<Hello, Attached, Quiet, Saved, Written, Detached, Finalizing, Abort, BackendLost,
+                              ShareMemory, Exiting, EventsWaiting, LogPressure, Replay>;
 using ToRank = std::variant<Attach, Resume, Quiesce, Save, Outcome, Detach, Finalized, SharedMemory, RelieveLog>;
 
 }  // namespace belay::control

@@ -38,7 +38,8 @@ void Agent::join(const std::string& socket_name, int rank) {
   pthread_attr_setsigmask_np(&attributes, &all_signals);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
   pthread_t thread{};
-  const int error = pthread_create(&thread, &attributes, [](void* self) -> void* { static_cast<Agent*>(self)->serve(); }, this);
+  const int error = pthread_create(
+      &thread, &attributes, [](void* self) -> void* { static_cast<Agent*>(self)->serve(); }, this);
   pthread_attr_destroy(&attributes);
   if (error != 0) fail("cannot start Belay's thread (check `ulimit -u` and `ulimit -v`): {}", errno_text(error));
   snapshot::set_up();

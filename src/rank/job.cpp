@@ -108,8 +108,14 @@ Counters counters() {
   if (!agent) return {};
   const channel::Endpoint& endpoint = *engine.endpoint;
   const channel::Statistics& statistics = endpoint.statistics();
-  return {statistics.messages_sent,           statistics.bytes_sent, statistics.messages_received, endpoint.matcher().receive_count(),
-          endpoint.matcher().message_count(), endpoint.log_bytes(),  agent->checkpoints(),         agent->restarts()};
+  return {statistics.messages_sent,
+          statistics.bytes_sent,
+          statistics.messages_received,
+          endpoint.matcher().receive_count(),
+          endpoint.matcher().message_count(),
+          endpoint.log_bytes(),
+          agent->checkpoints(),
+          agent->restarts()};
 }
 
 }  // namespace belay::mpi

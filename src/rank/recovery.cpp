@@ -31,7 +31,8 @@ void Recovery::attach(const control::Logging& logging, bool restored) {
   std::ranges::copy(logging.events, reinterpret_cast<char*>(events.data()));
   endpoint_.events()->attach(*this, events, logging.misses);
   for (const Event& event : events) {  // so that no clock runs backwards when its recorded readings run out
-    if (static_cast<channel::Choice>(event.kind) == channel::Choice::clock) snapshot::advance_clock(event.source, static_cast<std::int64_t>(event.value));
+    if (static_cast<channel::Choice>(event.kind) == channel::Choice::clock)
+      snapshot::advance_clock(event.source, static_cast<std::int64_t>(event.value));
   }
   if (logging.replay) endpoint_.begin_replay();
   replaying_ = endpoint_.replaying();
@@ -51,7 +52,8 @@ void Recovery::append(const Event& event) {
   const std::uint64_t written = slot_->written.load(std::memory_order_relaxed);
   if (written % (kCapacity / 4) == kCapacity / 4 - 1) daemon_.send(control::EventsWaiting{});
   // The daemon is the failure detector here: when it dies, the agent ends this process.
-  for (const std::atomic<std::uint32_t> never = 0; written - slot_->collected.load() == kCapacity;) futex_wait(never, 0, 20'000);
+  for (const std::atomic<std::uint32_t> never = 0; written - slot_->collected.load() == kCapacity;)
+    futex_wait(never, 0, 20'000);
   slot_->ring[written % kCapacity] = event;
   slot_->written.store(written + 1);
   // The daemon keeps them until this rank's next checkpoint.
@@ -84,8 +86,9 @@ void Recovery::watch_replay(bool waiting) {
   if (!waiting || waiting_since_ == 0) waiting_since_ = now;
   const bool stalled = now - waiting_since_ > kStallNanoseconds;
   if (stalled == std::exchange(stalled_, stalled)) return;
-  daemon_.send(stalled ? control::Replay{control::Replay::kStalled, "it waits for a message that it did not wait for before"}
-                       : control::Replay{control::Replay::kMoving});
+  daemon_.send(
+      stalled ? control::Replay{control::Replay::kStalled, "it waits for a message that it did not wait for before"}
+              : control::Replay{control::Replay::kMoving});
 }
 
 }  // namespace belay::rank

@@ -36,7 +36,9 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   bool stable(std::uint64_t stamp) override { return board().stable(stamp); }
 
   void on_log_pressure(int receiver) override { daemon_.send(control::LogPressure{receiver}); }
-  void on_diverged(const std::string& reason) override { daemon_.send(control::Replay{control::Replay::kDiverged, reason}); }
+  void on_diverged(const std::string& reason) override {
+    daemon_.send(control::Replay{control::Replay::kDiverged, reason});
+  }
 
   control::EventBoard& board() const { return *reinterpret_cast<control::EventBoard*>(board_memory_.data()); }
   void announce_events();

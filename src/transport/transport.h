@@ -56,7 +56,9 @@ class Transport {
   virtual std::byte* reserve(int peer, std::size_t bytes) = 0;
   // Copies at least kLongFill bytes into the reserved frame, in the way that suits where it lies.
   static constexpr std::size_t kLongFill = 2048;
-  virtual void fill(int /*peer*/, std::byte* to, const std::byte* from, std::size_t bytes) { arch::copy_bytes(to, from, bytes); }
+  virtual void fill(int /*peer*/, std::byte* to, const std::byte* from, std::size_t bytes) {
+    arch::copy_bytes(to, from, bytes);
+  }
   // Sends the reserved frame; `bytes` is as given to reserve().
   virtual void commit(int peer, std::size_t bytes) = 0;
 

@@ -14,7 +14,7 @@ namespace {
 constexpr int kCells = 12000;
 
 void await_turn(int step) {
-  for (struct stat allowed {}; stat("allowed", &allowed) != 0 || allowed.st_size < step;) usleep(500);
+  for (struct stat allowed{}; stat("allowed", &allowed) != 0 || allowed.st_size < step;) usleep(500);
 }
 
 }  // namespace
@@ -36,10 +36,12 @@ int main(int argc, char** argv) {
     MPI_Request reduction;
     const double edge = field[step % kCells];
     MPI_Iallreduce(&edge, &peak, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD, &reduction);
-    MPI_Sendrecv(field.data(), count, MPI_DOUBLE, (rank + 1) % size, 0, halo.data(), count, MPI_DOUBLE, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(field.data(), count, MPI_DOUBLE, (rank + 1) % size, 0, halo.data(), count, MPI_DOUBLE, MPI_ANY_SOURCE,
+                 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Wait(&reduction, MPI_STATUS_IGNORE);
     double own = 0;
-    for (int cell = 0; cell < count; ++cell) own += field[cell] = 0.6 * field[cell] + 0.3 * halo[cell] + 1 / (peak + cell + rank);
+    for (int cell = 0; cell < count; ++cell)
+      own += field[cell] = 0.6 * field[cell] + 0.3 * halo[cell] + 1 / (peak + cell + rank);
     double total = 0;
     MPI_Allreduce(&own, &total, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     std::fprintf(ledger, "%d %a\n", step, own);

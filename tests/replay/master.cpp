@@ -42,7 +42,8 @@ void serve(int size, bool sends_pid) {
     }
     timeval now{};
     gettimeofday(&now, nullptr);
-    const std::uint64_t answer = misses + now.tv_usec + static_cast<std::uint64_t>(MPI_Wtime() * 1e6) + (sends_pid ? kernel_pid() : 0);
+    const std::uint64_t answer =
+        misses + now.tv_usec + static_cast<std::uint64_t>(MPI_Wtime() * 1e6) + (sends_pid ? kernel_pid() : 0);
     mix(sums[status.MPI_SOURCE], answer);
     MPI_Send(&answer, 1, MPI_UINT64_T, status.MPI_SOURCE, kAnswer, MPI_COMM_WORLD);
   }

@@ -25,7 +25,8 @@ inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes
   for (; at + kCacheLine <= bytes; at += kCacheLine) {
     const auto* in = reinterpret_cast<const __m128i*>(from + at);
     auto* out = reinterpret_cast<__m128i*>(to + at);
-    const __m128i line[] = {_mm_loadu_si128(in), _mm_loadu_si128(in + 1), _mm_loadu_si128(in + 2), _mm_loadu_si128(in + 3)};
+    const __m128i line[] = {_mm_loadu_si128(in), _mm_loadu_si128(in + 1), _mm_loadu_si128(in + 2),
+                            _mm_loadu_si128(in + 3)};
     _mm_stream_si128(out, line[0]);
     _mm_stream_si128(out + 1, line[1]);
     _mm_stream_si128(out + 2, line[2]);

@@ -58,7 +58,9 @@ bool send_now(int peer, const channel::Envelope& envelope, const channel::Buffer
   return engine.endpoint->send_now(peer, envelope, buffer);
 }
 
-channel::Number reserve_numbers(int peer, channel::Number count) { return engine.endpoint->reserve_numbers(peer, count); }
+channel::Number reserve_numbers(int peer, channel::Number count) {
+  return engine.endpoint->reserve_numbers(peer, count);
+}
 
 std::optional<Pending> peek(const channel::Envelope& wanted) {
   const channel::Inbound* message = engine.endpoint->peek(wanted);
@@ -141,7 +143,8 @@ void Waiter::idle() {
   if (gate.wanted() || (!contended && !has_waited_long)) {
     yield_core();
     const std::int64_t later = steady_nanoseconds();
-    if (later - now > (process.crowded ? kCrowdedSlowYieldNanoseconds : kSlowYieldNanoseconds)) contended_until = later + kContendedNanoseconds;
+    if (later - now > (process.crowded ? kCrowdedSlowYieldNanoseconds : kSlowYieldNanoseconds))
+      contended_until = later + kContendedNanoseconds;
     return;
   }
 
@@ -151,7 +154,8 @@ void Waiter::idle() {
     sleep_ = 0;
     return;
   }
-  sleep_ = std::clamp(4 * sleep_, kFirstSleepNanoseconds, rung ? kLongestSleepNanoseconds : kLongestPolledSleepNanoseconds);
+  sleep_ =
+      std::clamp(4 * sleep_, kFirstSleepNanoseconds, rung ? kLongestSleepNanoseconds : kLongestPolledSleepNanoseconds);
   const Outside outside;
   doorbell.sleep(sleep_);
 }
