@@ -12,7 +12,7 @@ BUILD = Path(os.environ.get("BELAY_BUILD", SOURCE / "build")).resolve()
 BELAY = BUILD / "bin" / "belay"
 
 # Only ends a test that hangs. No test measures speed.
-PATIENCE = 120
+PATIENCE = int(os.environ.get("BELAY_PATIENCE", 120))
 
 # The values of --mpi that every machine with the test packages has.
 TRANSPORTS = ["auto", "mpich", "openmpi"]

@@ -203,16 +203,19 @@ class Endpoint final : private transport::Inlet {
   SenderLog::Entry* log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer, bool synchronous);
   void start_logged(Peer& to, Send& send);
   void admit(Peer& to, Send& send);
+  void ask_for_trim_if_due();
+  std::size_t log_ceiling() const;
+  void admit_stalled();
   void leave_to_log(Send& send);
   void end_replay_if_verified();
   bool resend(Peer& to);
   void note_had(Peer& from, Number number, const Envelope& envelope, const std::byte* payload, std::size_t bytes);
   void forget_transit();
   void greet(Peer& to);
-  void tell_set(Peer& to, FrameKind kind, const NumberSet& set);
+  void tell_set(Peer& to, FrameKind kind, std::uint8_t flags, const NumberSet& set);
   void on_set(Peer& from, const std::byte* frame, std::size_t bytes);
   void on_have(Peer& from, NumberSet set, const SetFrame& frame);
-  void on_trim(Peer& from, NumberSet set);
+  void on_trim(Peer& from, NumberSet set, bool fresh);
   void verify(Peer& to);
 
   int rank_;
@@ -238,7 +241,7 @@ class Endpoint final : private transport::Inlet {
   Logging settings_;
   SenderLog log_;
   std::size_t log_stall_at_ = 0;
-  std::size_t log_report_at_ = 0;
+  Peer* asked_to_trim_ = nullptr;
   List<Send> stalled_;  // waiting for room in the log
   Events events_;
   std::uint64_t receive_ordinal_ = 0;

@@ -65,6 +65,7 @@ void Endpoint::resume() {
   for (const InboxFrame& frame : std::exchange(inbox_, {})) {
     dispatch(peer(frame.peer), reinterpret_cast<const std::byte*>(frame.bytes.data()), frame.bytes.size());
   }
+  if (logging_) admit_stalled();
 }
 
 }  // namespace belay::channel

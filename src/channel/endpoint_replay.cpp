@@ -5,7 +5,8 @@
 //   2. A message that its receiver has is not sent again, but is logged again: the receiver may fail next.
 //   3. An entry is trimmed only when the receiver's committed image holds the message.
 //   4. A replaying rank sends survivors nothing new until it has made again all that any rank had from it, with the
-//      same digest. A rank that has itself been rolled back gets them at once, since this replay may hang on its progress.
+//      same digest. A rank that has itself been rolled back gets them at once, since this replay may hang on its
+//      progress.
 #include <algorithm>
 
 #include "base/error.h"
@@ -46,7 +47,6 @@ void Endpoint::set_logging(Logging logging) {
   settings_ = std::move(logging);
   logging_ = true;
   log_stall_at_ = settings_.log_limit;
-  log_report_at_ = settings_.log_limit / 2;
 }
 
 void Endpoint::diverge(const std::string& reason) {
@@ -87,13 +87,16 @@ SenderLog::Entry* Endpoint::log(Peer& to, Number number, const Envelope& envelop
   stream.log.push_back(entry);
   stream.log_bytes += sizeof *entry + entry->bytes;
   if (direct) ++stream.now.next_resend;
-
-  if (log_.bytes() >= log_report_at_) [[unlikely]] {
-    log_report_at_ = SIZE_MAX;
-    const auto held = [](const Peer* peer) { return peer->stream ? peer->stream->log_bytes : 0; };
-    settings_.supervisor->on_log_pressure((*std::ranges::max_element(known_peers_, {}, held))->rank);
-  }
+  ask_for_trim_if_due();
   return entry;
+}
+
+void Endpoint::ask_for_trim_if_due() {
+  if (log_.bytes() + settings_.log_limit / 2 < log_stall_at_ || asked_to_trim_) [[likely]]
+    return;
+  const auto held = [](const Peer* peer) { return peer->stream ? peer->stream->log_bytes : 0; };
+  asked_to_trim_ = *std::ranges::max_element(known_peers_, {}, held);
+  settings_.supervisor->on_log_pressure(asked_to_trim_->rank);
 }
 
 void Endpoint::start_logged(Peer& to, Send& send) {
@@ -121,12 +124,19 @@ void Endpoint::admit(Peer& to, Send& send) {
   entry->waiting = &send;
 }
 
-// What is left after a trim cannot be freed until the program has received it, so the limit gives way rather than
-// deadlock.
 void Endpoint::relieve_log() {
-  const std::size_t step = settings_.log_limit / 8 + 1;
-  log_stall_at_ = std::max(settings_.log_limit, log_.bytes() + 2 * step);
-  log_report_at_ = std::max(settings_.log_limit / 2, log_.bytes() + step);
+  asked_to_trim_ = nullptr;
+  log_stall_at_ = log_ceiling();
+  admit_stalled();
+}
+
+// Leaves room for a quarter of the limit before the next request.
+std::size_t Endpoint::log_ceiling() const {
+  return std::max(settings_.log_limit, log_.bytes() + settings_.log_limit / 4 * 3);
+}
+
+void Endpoint::admit_stalled() {
+  ask_for_trim_if_due();
   while (!quiesced_ && !stalled_.empty() && log_.bytes() < log_stall_at_) {
     Send& send = stalled_.pop_front();
     admit(peer(send.peer), send);
@@ -183,6 +193,7 @@ void Endpoint::forget_transit() {
     ++unverified_streams_;
     greet(*known);
   }
+  asked_to_trim_ = nullptr;  // that checkpoint may have been called off
   end_replay_if_verified();
 }
 
@@ -202,16 +213,16 @@ void Endpoint::leave_to_log(Send& send) {
 
 void Endpoint::greet(Peer& to) {
   if (std::exchange(to.stream->now.told, true)) return;
-  tell_set(to, FrameKind::have, to.stream->had);
-  tell_set(to, FrameKind::trim, to.stream->committed);
+  tell_set(to, FrameKind::have, rolled_back_ ? kRolledBack : 0, to.stream->had);
+  tell_set(to, FrameKind::trim, 0, to.stream->committed);
 }
 
-void Endpoint::tell_set(Peer& to, FrameKind kind, const NumberSet& set) {
+void Endpoint::tell_set(Peer& to, FrameKind kind, std::uint8_t flags, const NumberSet& set) {
   std::span<const NumberSet::Range> left = set.ranges();
   do {
     const auto part = left.first(std::min(left.size(), kRangesPerFrame));
     left = left.subspan(part.size());
-    const auto flags = static_cast<std::uint8_t>((left.empty() ? kLastPart : 0) | (rolled_back_ ? kRolledBack : 0));
+    if (left.empty()) flags |= kLastPart;
     const SetFrame head{{kind, flags, 0, set.mark()}, to.stream->had_tally.count, to.stream->had_tally.digest};
     std::string frame(reinterpret_cast<const char*>(&head), sizeof head);
     frame.append(reinterpret_cast<const char*>(part.data()), part.size_bytes());
@@ -227,7 +238,8 @@ void Endpoint::on_set(Peer& from, const std::byte* frame, std::size_t bytes) {
   }
   if (!(head.header.flags & kLastPart)) return;
   NumberSet set(head.header.number, std::exchange(ranges, {}));
-  head.header.kind == FrameKind::have ? on_have(from, std::move(set), head) : on_trim(from, std::move(set));
+  head.header.kind == FrameKind::have ? on_have(from, std::move(set), head)
+                                      : on_trim(from, std::move(set), head.header.flags & kFresh);
 }
 
 void Endpoint::on_have(Peer& from, NumberSet set, const SetFrame& frame) {
@@ -271,12 +283,12 @@ void Endpoint::end_replay_if_verified() {
   for (Peer* known : known_peers_) mark_busy(*known);
 }
 
-void Endpoint::on_trim(Peer& from, NumberSet set) {
+void Endpoint::on_trim(Peer& from, NumberSet set, bool fresh) {
   Stream& stream = *from.stream;
   stream.trimmed = std::move(set);
   std::size_t index = 0;
   const std::size_t resent = stream.now.next_resend;
-  std::erase_if(stream.log, [&](SenderLog::Entry* entry) {
+  const std::size_t freed = std::erase_if(stream.log, [&](SenderLog::Entry* entry) {
     const bool behind_cursor = index++ < resent;
     if (!stream.trimmed.contains(entry->number)) return false;
     if (behind_cursor) --stream.now.next_resend;
@@ -285,7 +297,13 @@ void Endpoint::on_trim(Peer& from, NumberSet set) {
     log_.erase(*entry);
     return true;
   });
-  relieve_log();
+  if (&from == asked_to_trim_ && fresh) {
+    // What a checkpoint cannot free, the program has yet to receive. So the limit gives way rather than deadlock.
+    if (freed == 0) return relieve_log();
+    asked_to_trim_ = nullptr;
+  }
+  log_stall_at_ = std::min(log_stall_at_, log_ceiling());
+  admit_stalled();
 }
 
 void Endpoint::note_saving() {
@@ -298,7 +316,7 @@ void Endpoint::note_committed() {
   for (Peer* known : known_peers_) {
     if (!known->stream) continue;
     known->stream->committed = known->stream->saving;
-    if (known->stream->now.told) tell_set(*known, FrameKind::trim, known->stream->committed);
+    if (known->stream->now.told) tell_set(*known, FrameKind::trim, kFresh, known->stream->committed);
   }
 }
 

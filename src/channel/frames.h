@@ -36,7 +36,8 @@ enum FrameFlag : std::uint8_t {
   kWantsOffer = 1,   // pull
   kSucceeded = 1,    // revoked
   kLastPart = 1,     // have, trim
-  kRolledBack = 2,  // have
+  kFresh = 2,        // trim: of a checkpoint just committed
+  kRolledBack = 2,   // have
 };
 
 struct Header {

@@ -66,6 +66,22 @@ def ledgers():
     return [Path(f"ledger-{rank}").read_text() for rank in range(RANKS)]
 
 
+def test_logs_stay_near_their_limit(job):
+    steps = 1500  # each rank sends some 30 MB
+    Path("allowed").write_text("." * (steps - 1))
+    job.run("-n", RANKS, "--recovery", "rank", "--log-limit", "1M", program("ledger"), steps)
+    sizes = []
+
+    def nearly_done():
+        sizes.extend(rank["log_bytes"] for rank in job.status()["ranks"])
+        return f"step {steps - 1} " in job.stdout and max(sizes) > 0
+
+    wait_until(nearly_done, "the last step")
+    assert max(sizes) < 3 << 20
+    Path("allowed").write_text("." * steps)
+    job.wait()
+
+
 # A backend boots anew at each recovery, so CI kills less often over one. BELAY_KILLS sets the count for all.
 @pytest.mark.parametrize("library, kills", [("auto", 100), ("mpich", 25), ("openmpi", 12)])
 def test_a_solver_survives_random_kills_with_the_same_files_and_output(job, library, kills):
@@ -84,7 +100,6 @@ def test_a_solver_survives_random_kills_with_the_same_files_and_output(job, libr
             allowed.write("." * STEPS_PER_KILL)
         time.sleep(chance.uniform(0, 0.01))
         kill_and_await_return(job, victim)
-        assert max(rank["log_bytes"] for rank in job.status()["ranks"]) < 4 << 20
     Path("allowed").write_text("." * steps)
     assert job.wait() == output
     assert ledgers() == files

@@ -86,7 +86,7 @@ struct Job::Rank final : EventStore, Supervisor {
     });
     return !waits_for_logger;
   }
-  void on_log_pressure(int /*receiver*/) override {}
+  void on_log_pressure(int receiver) override { job.ranks_[receiver].checkpoint_wanted = true; }
   void on_diverged(const std::string& reason) override {
     const Arena::Scope outside(nullptr);
     job.verdict_.fell_back = true;
@@ -107,6 +107,7 @@ struct Job::Rank final : EventStore, Supervisor {
   Program* program = nullptr;
   bool dead = false;
   bool quiesced = false;
+  bool checkpoint_wanted = false;
   bool waits_for_logger = false;
   std::uint64_t restores = 0;
   std::string image;
@@ -141,7 +142,7 @@ Job::Job(const Scenario& scenario)
                       : scenario.grouping == Grouping::node ? hosts_[rank]
                                                             : 0);
   }
-  const std::size_t log_limit = chance(2) ? 20'000 : 1 << 20;
+  const std::size_t log_limit = chance(2) ? 10'000 : 1 << 20;
   for (int number = 0; number < size_; ++number) {
     Rank& rank = ranks_.emplace_back(*this, number);
     const Arena::Scope scope(&rank.arena);
@@ -259,9 +260,11 @@ void Job::step_runtime() {
   } else if (saving_group_) {
     if (chance(3)) commit_group();
   } else if (chance(4)) {
-    saving_group_ = groups_[any_rank()];
+    const auto wanted = std::ranges::find_if(ranks_, &Rank::checkpoint_wanted);
+    saving_group_ = groups_[wanted == ranks_.end() ? any_rank() : wanted->number];
     phase_ = Phase::draining_group;
     for_group(*saving_group_, [&](Rank& rank) {
+      rank.checkpoint_wanted = false;
       rank.quiesced = true;
       in(rank.number, [](Endpoint& endpoint) { endpoint.quiesce(); });
     });
@@ -280,7 +283,6 @@ void Job::step() {
   in(rank.number, [&](Endpoint& endpoint) {
     endpoint.poll();
     if (!rank.quiesced) rank.program->step(random_(), scenario_.repeatable ? 0 : rank.restores);
-    if (chance(200)) endpoint.relieve_log();
   });
 }
 
