@@ -316,7 +316,9 @@ void Endpoint::note_committed() {
   for (Peer* known : known_peers_) {
     if (!known->stream) continue;
     known->stream->committed = known->stream->saving;
-    if (known->stream->now.told) tell_set(*known, FrameKind::trim, kFresh, known->stream->committed);
+    // Without transports there is no event store either. The next greeting will say it.
+    if (known->stream->now.told && (routes_.near || routes_.far))
+      tell_set(*known, FrameKind::trim, kFresh, known->stream->committed);
   }
 }
 
