@@ -40,7 +40,8 @@ def between_hosts(bench: Bench) -> list[Table]:
                 "Belay": bench.job("belay", [*cluster.on(), *launchers["belay"], "-n", 2, "--mpi", library]),
                 NAMES[library]: bench.job(library, [*cluster.on(), *launchers[library], "-n", 2]),
             }
-            tables.append(Table(f"Two hosts, over {NAMES[library]}", bench.measure(jobs, BETWEEN_HOSTS), case_limit=1.05))
+            rows = bench.measure(jobs, BETWEEN_HOSTS)
+            tables.append(Table(f"Two hosts, over {NAMES[library]}", rows, case_limit=1.05))
             cluster.reset()
     return tables
 
@@ -49,5 +50,5 @@ def launch(bench: Bench) -> list[Table]:
     hosts = 4 if bench.quick else 32
     seconds = needing_cluster(bench, "launch_time").launch_seconds(hosts, min(bench.rounds, 3))
     row = Row(f"{hosts} hosts", seconds, seconds["Belay"] / min(seconds["Hydra"], seconds["Open MPI"]))
-    note = "One `true` on each host, from start to exit. The hosts share this machine's cores, and all must pay for ssh."
+    note = "One `true` on each host, from start to exit. The hosts share this machine's cores."
     return [Table("Launch over ssh", [row], note, case_limit=0.5)]

@@ -104,7 +104,8 @@ void reduce_up_tree(Reducer& reducer, const Team& team, const std::byte* in, std
 
 void reduce_in(Reducer& reducer, const Team& team, const std::byte* in, std::byte* out, std::size_t count, int root) {
   // A few ranks already share the work: the others fill the pipe while the root adds.
-  if (team.size <= (team.crowded ? 4 : 2) || !by_blocks(reducer, team, count)) return reduce_up_tree(reducer, team, in, out, count, root);
+  if (team.size <= (team.crowded ? 4 : 2) || !by_blocks(reducer, team, count))
+    return reduce_up_tree(reducer, team, in, out, count, root);
   const Partition partition = Partition::balanced(count, team.size);
   const Parts parts{reducer.element, partition};
   const bool is_root = team.rank == root;
@@ -241,8 +242,8 @@ void reduce_scatter(Reducer& reducer, const Shape& shape, const std::byte* in, c
   const Parts parts{reducer.element, partition};
   const std::size_t total = partition.count(0, team.size);
   const std::size_t own_count = partition.count(team.rank);
-  const bool through_root = 
- team.crowded && !tuning::all_pairs(team) && total * reducer.element.size <= team.size * tuning::kShortBytes;
+  const bool through_root =
+      team.crowded && !tuning::all_pairs(team) && total * reducer.element.size <= team.size * tuning::kShortBytes;
   if (!reducer.element.commutative || through_root) {
     std::byte* const sum = team.rank == 0 ? reducer.room(total) : nullptr;
     reduce(reducer, shape, in, sum, total, 0);
