@@ -26,7 +26,10 @@ class Doctor {
  public:
   Doctor(runtime::RunRequest request, std::string program)
       : request_(std::move(request)), program_(std::move(program)) {
-    request_.job.options.tag_output = false;
+    // Of a job's options, only those that say where and how it runs are of use here.
+    const runtime::Options given = request_.job.options;
+    request_.job.options = {
+        .mpi = given.mpi, .shm = given.shm, .hostfile = given.hostfile, .hosts = given.hosts, .method = given.method};
     request_.job.options.recovery = runtime::Recovery::kOff;
   }
   Doctor(const Doctor&) = delete;

@@ -6,3 +6,4 @@ set_target_properties(cluster_private PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BEL
 belay_test_program(needs_private SOURCES needs_private.c USES cluster_private)
 
 belay_test_program(simulate_scale SOURCES simulate_scale.cpp USES belay_protocol)
+belay_test_program(slurm_time_left SOURCES slurm_time_left.cpp USES belay_launch)

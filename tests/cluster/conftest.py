@@ -9,7 +9,7 @@ from cluster.slurm import Slurm
 from harness import BELAY
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_cluster():
     with Cluster(5) as started:
         yield started
@@ -21,7 +21,7 @@ def cluster(shared_cluster):
     shared_cluster.reset()
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def shared_slurm(shared_cluster):
     return Slurm(shared_cluster)
 

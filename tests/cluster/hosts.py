@@ -104,7 +104,10 @@ class Cluster:
             "passwd": "".join(":".join([a[0], "x", *a[2:5], "/run/home", "/bin/sh"]) + "\n" for a in accounts),
             "shadow": f"root:*:::::::\n{USER}:*:::::::\n",
         }
-        binds = {"ssh_config": "/etc/ssh/ssh_config", **{name: f"/etc/{name}" for name in ("hosts", "passwd", "shadow")}}
+        binds = {
+            "ssh_config": "/etc/ssh/ssh_config",
+            **{name: f"/etc/{name}" for name in ("hosts", "passwd", "shadow")},
+        }
         files["fstab"] = (
             "host-sys /sys sysfs defaults\n"
             "host-shm /dev/shm tmpfs mode=1777\n"

@@ -14,6 +14,7 @@ StateSaveLocation=/run/slurmctld
 SlurmdSpoolDir=/run/slurmd
 SlurmctldLogFile=/run/cluster/slurmctld.log
 SlurmdLogFile=/run/cluster/slurmd.%n.log
+TmpFS=/run/home
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -35,7 +36,9 @@ class Slurm:
         require("munged", "slurmctld", "slurmd", "sbatch")
         self.cluster = cluster
         self.environment = {**os.environ, "SLURM_CONF": "/run/cluster/slurm.conf"}
-        (cluster.folder / "slurm.conf").write_text(CONFIGURATION.format(head=cluster.head, nodes=",".join(cluster.hosts)))
+        (cluster.folder / "slurm.conf").write_text(
+            CONFIGURATION.format(head=cluster.head, nodes=",".join(cluster.hosts))
+        )
         # No plug-in here uses control groups. Version 2 would ask systemd for one all the same.
         (cluster.folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         command("/usr/sbin/mungekey", "--keyfile", cluster.folder / "munge.key")

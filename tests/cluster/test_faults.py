@@ -60,7 +60,15 @@ def folder_not_shared(cluster, host, workspace):
         yield "job folder", "is not shared"
 
 
-FAULTS = [missing_directory, missing_program, missing_library, missing_belay, other_version, unreachable_host, folder_not_shared]
+FAULTS = [
+    missing_directory,
+    missing_program,
+    missing_library,
+    missing_belay,
+    other_version,
+    unreachable_host,
+    folder_not_shared,
+]
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -70,7 +78,9 @@ def test_the_host_and_the_cause_are_named(cluster, tmp_path, fault):
         (tmp_path / folder).mkdir(parents=True)
     solver = shutil.copy(program("needs_private"), tmp_path / "bin")
     words = ("--hosts", f"{good},{bad}", "--dir", tmp_path / "scratch/ck", solver)
-    options = dict(cwd=tmp_path / "work/here", env={"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": program("private")}, status=None)
+    options = dict(
+        cwd=tmp_path / "work/here", env={"PATH": "/usr/bin:/bin", "LD_LIBRARY_PATH": program("private")}, status=None
+    )
 
     with fault(cluster, bad, tmp_path) as (layer, cause):
         doctor = cluster.belay("doctor", *words, **options)
@@ -79,7 +89,9 @@ def test_the_host_and_the_cause_are_named(cluster, tmp_path, fault):
 
     for done in (run, doctor):
         [line] = done.stderr.splitlines()
-        assert done.returncode != 0 and line.startswith("belay: ") and bad in line and cause in line and good not in line
+        assert (
+            done.returncode != 0 and line.startswith("belay: ") and bad in line and cause in line and good not in line
+        )
     assert doctor.stdout.splitlines()[-1] == f"FAULT {layer}"
     cluster.assert_idle()
 

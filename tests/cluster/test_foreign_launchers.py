@@ -17,7 +17,9 @@ LAUNCHERS = pytest.mark.parametrize("launcher", [HYDRA, OPEN_MPI], ids=lambda wo
 def test_restart_on_other_hosts_under_another_library(cluster, tmp_path, launcher):
     a, b, c, d, e = cluster.hosts
     job = cluster.job(tmp_path)
-    job.spawn(*launcher, "-n", 4, "-host", f"{a}:2,{b}:2", BELAY, "launch", "--dir", job.folder, "--mpi", "mpich", *TWO_HALVES)
+    job.spawn(
+        *launcher, "-n", 4, "-host", f"{a}:2,{b}:2", BELAY, "launch", "--dir", job.folder, "--mpi", "mpich", *TWO_HALVES
+    )
     assert wait_halfway(job).hosts() == [a, a, b, b]
     job.checkpoint()
     cluster.crash()
@@ -43,7 +45,9 @@ def test_one_line_starts_and_resumes(cluster, tmp_path):
 
 def test_killing_the_launcher_ends_the_job(cluster, tmp_path):
     job = cluster.job(tmp_path)
-    wait_halfway(job.spawn(*HYDRA, "-hosts", ",".join(cluster.hosts[:2]), BELAY, "launch", "--dir", job.folder, *TWO_HALVES))
+    wait_halfway(
+        job.spawn(*HYDRA, "-hosts", ",".join(cluster.hosts[:2]), BELAY, "launch", "--dir", job.folder, *TWO_HALVES)
+    )
     job.launcher.kill()
     cluster.assert_idle()
 
@@ -51,7 +55,9 @@ def test_killing_the_launcher_ends_the_job(cluster, tmp_path):
 def test_a_folder_that_is_not_shared_is_named(cluster, tmp_path):
     a, b, *_ = cluster.hosts
     with cluster.replaced(b, tmp_path):
-        done = cluster.command(*HYDRA, "-hosts", f"{a},{b}", BELAY, "launch", "--start-timeout", "300ms", "true", status=None)
+        done = cluster.command(
+            *HYDRA, "-hosts", f"{a},{b}", BELAY, "launch", "--start-timeout", "300ms", "true", status=None
+        )
     assert done.returncode != 0 and "a file system that all hosts share" in done.stderr
     assert list(tmp_path.iterdir()) == []
 

@@ -1,25 +1,45 @@
 """Whatever is killed, and whenever, nothing of the job stays on any host."""
 
+import contextlib
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
 from cluster.halves import TWO_HALVES, open_gate, undisturbed, wait_halfway
-from harness import BELAY, wait_until
+from harness import BELAY, PATIENCE, wait_until
 
 
-def daemon_on(cluster, host):
-    return [pid for pid, line in cluster.processes(host).items() if line == f"{BELAY} daemon"]
+def parent_of(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+
+
+def daemon_and_keeper(cluster, host):
+    """The keeper is the daemon's parent, which cleans up after it."""
+    ours = [pid for pid, line in cluster.processes(host).items() if line == f"{BELAY} daemon"]
+    for pid in ours:
+        with contextlib.suppress(OSError):
+            if (keeper := parent_of(pid)) in ours and parent_of(keeper) not in ours:
+                return [pid, keeper]
+    return []
 
 
 def rank_on(cluster, host):
+    """With the clone that writes its image, if there is one."""
     return [pid for pid, line in cluster.processes(host).items() if line.startswith(str(TWO_HALVES[0]))]
 
 
-def kill(cluster, job, victim, inner):
-    find = {"launcher": lambda *_: [job.launcher.pid], "daemon": daemon_on, "rank": rank_on}[victim]
-    os.kill(min(wait_until(lambda: find(cluster, inner), f"the {victim}")), signal.SIGKILL)
+def kill(cluster, job, victim, host):
+    find = {
+        "launcher": lambda: [job.launcher.pid],
+        "daemon": lambda: daemon_and_keeper(cluster, host)[:1],
+        "keeper": lambda: daemon_and_keeper(cluster, host)[1:],
+        "rank": lambda: rank_on(cluster, host),
+    }
+    for pid in wait_until(find[victim], f"the {victim}"):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 @pytest.fixture
@@ -35,16 +55,24 @@ def test_while_a_host_is_still_being_reached(cluster, tmp_path, chain, victim):
     job = cluster.job(tmp_path).spawn(BELAY, "run", *chain, "--ssh", stall, *TWO_HALVES)
     wait_until(lambda: "sleep 1000" in cluster.processes(inner).values(), "the last hop")
     kill(cluster, job, victim, inner)
-    assert job.launcher.wait() != 0
+    assert job.launcher.wait(PATIENCE) != 0
     cluster.assert_idle()
 
 
-@pytest.mark.parametrize("victim", ["launcher", "daemon", "rank"])
+@pytest.mark.parametrize("victim", ["launcher", "daemon", "keeper", "rank"])
 @pytest.mark.parametrize("phase", ["starting", "running", "checkpointing", "restarting"])
 def test_in_each_phase(cluster, tmp_path, chain, phase, victim):
     inner = cluster.hosts[1]
     job = cluster.job(tmp_path)
-    job.spawn(BELAY, "run", "--dir", job.folder, *chain, *(("--every", "1ms") if phase == "checkpointing" else ()), *TWO_HALVES)
+    job.spawn(
+        BELAY,
+        "run",
+        "--dir",
+        job.folder,
+        *chain,
+        *(("--every", "1ms") if phase == "checkpointing" else ()),
+        *TWO_HALVES,
+    )
     if phase != "starting":
         wait_halfway(job)
     if phase == "checkpointing":
@@ -55,7 +83,7 @@ def test_in_each_phase(cluster, tmp_path, chain, phase, victim):
         job.spawn(BELAY, "restart", job.folder)
     wait_until(lambda: rank_on(cluster, inner), "a rank")
     kill(cluster, job, victim, inner)
-    assert job.launcher.wait() != 0
+    assert job.launcher.wait(PATIENCE) != 0
     cluster.assert_idle()
 
 

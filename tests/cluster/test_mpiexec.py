@@ -29,7 +29,11 @@ def test_programs_between_colons_have_their_own_settings(tmp_path):
     (tmp_path / "sub").mkdir()
     show = echo("$ALL $OWN ${PWD##*/}")
     first = ("-genv", "ALL", "a b", "-n", 2, "-env", "OWN", "1", *show)
-    assert lines(*first, ":", "-wdir", "sub", "-env", "OWN=2", *show) == [f"0 a b 1 {tmp_path.name}", f"1 a b 1 {tmp_path.name}", "2 a b 2 sub"]
+    assert lines(*first, ":", "-wdir", "sub", "-env", "OWN=2", *show) == [
+        f"0 a b 1 {tmp_path.name}",
+        f"1 a b 1 {tmp_path.name}",
+        "2 a b 2 sub",
+    ]
 
 
 @pytest.mark.parametrize("option", ["-configfile", "--app"])
@@ -62,7 +66,11 @@ def test_output_to_files():
     Path("all").write_text("stale\n")
     both = ("-n", 2, "sh", "-c", "echo out $BELAY_RANK; echo err >&2")
     assert lines("-outfile-pattern", "it's $out.%r", "-errfile-pattern", "all", *both) == []
-    assert [Path(name).read_text() for name in ("it's $out.0", "it's $out.1", "all")] == ["out 0\n", "out 1\n", "err\nerr\n"]
+    assert [Path(name).read_text() for name in ("it's $out.0", "it's $out.1", "all")] == [
+        "out 0\n",
+        "out 1\n",
+        "err\nerr\n",
+    ]
     lines("--output-filename", "logs", *both)
     assert Path("logs/1/rank.1/stdout").read_text() == "out 1\n"
 
@@ -118,5 +126,7 @@ def test_layout(cluster, options, hosts):
     names = dict(zip("AB", cluster.hosts))
     Path("hosts").write_text(f"{names['A']}:3\n{names['B']} slots=2\n")
     where = echo("$(uname -n)")
-    words = [w for word in options.split() for w in (where if word == "PROGRAM" else [word.translate(str.maketrans(names))])]
+    words = [
+        w for word in options.split() for w in (where if word == "PROGRAM" else [word.translate(str.maketrans(names))])
+    ]
     assert lines(*words, *where, run=cluster.command) == [f"{rank} {names[host]}" for rank, host in enumerate(hosts)]

@@ -43,7 +43,9 @@ def test_strangers_do_not_disturb_the_job(cluster, tmp_path):
 
 def test_the_secret_is_on_no_command_line_and_in_no_open_file(cluster, tmp_path):
     # The ticket holds the secret, and a key is any 64 hexadecimal digits.
-    job = wait_halfway(cluster.job(tmp_path).run("--hosts", ",".join(cluster.hosts[:2]), "--launcher", "hydra", *TWO_HALVES))
+    job = wait_halfway(
+        cluster.job(tmp_path).run("--hosts", ",".join(cluster.hosts[:2]), "--launcher", "hydra", *TWO_HALVES)
+    )
     key = re.compile("[0-9a-f]{64}")
     assert not [line for line in cluster.processes().values() if key.search(line)]
     assert stat.S_IMODE(job.folder.stat().st_mode) == 0o700

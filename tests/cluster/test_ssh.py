@@ -84,7 +84,9 @@ def test_a_failed_hop_is_named_and_the_start_goes_on_flat(cluster):
 def test_a_daemon_that_never_reports_is_named_with_its_parent(cluster, tmp_path):
     a, b, *_ = cluster.hosts
     ssh = script(tmp_path / "stuck", "exec sleep 1000")
-    done = cluster.belay("run", "--hosts", f"{a},{b}", "--fanout", 1, "--ssh", ssh, "--start-timeout", "300ms", "true", status=1)
+    done = cluster.belay(
+        "run", "--hosts", f"{a},{b}", "--fanout", 1, "--ssh", ssh, "--start-timeout", "300ms", "true", status=1
+    )
     assert f"daemon on {a}, below {cluster.head}: it did not report within 0.3 s" in done.stderr
     cluster.assert_idle()
 
@@ -97,6 +99,18 @@ def test_hydra_starts_the_daemons(cluster, tmp_path):
     assert Path("hops").read_text().count("hydra_pmi_proxy") == 3
     assert cluster.belay("run", *how, program("two_halves"), "/").stdout == undisturbed(3)
     cluster.assert_idle()
+
+
+def test_restart_in_other_shapes(cluster, tmp_path):
+    a, b, c, d, e = cluster.hosts
+    job = wait_halfway(cluster.job(tmp_path).run("--hosts", f"{a}:2,{b}:2,{c}:2,{d}:2", *TWO_HALVES))
+    for shape in ({e: 4, a: 4}, {b: 8}, {c: 3, d: 5}):
+        job.checkpoint("--stop")
+        job.wait(75)
+        job.restart("--hosts", ",".join(f"{host}:{slots}" for host, slots in shape.items()))
+        assert job.hosts() == [host for host, slots in shape.items() for _ in range(slots)]
+    open_gate()
+    assert job.wait() == undisturbed(8)
 
 
 @pytest.mark.parametrize("first, second", [("mpich", "openmpi"), ("openmpi", "mpich")])

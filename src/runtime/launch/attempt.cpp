@@ -18,7 +18,10 @@ Attempt::Attempt(uv_loop_s* loop, Command command, const std::optional<std::stri
   process_.emplace(command);
   write_all(input.write.get(), *ticket, "a daemon's ticket");
   output_ = std::move(output.read);
-  readable_ = Event::readable(loop, output_.get(), [this] { read_output(); });
+  readable_ = Event::readable(loop, output_.get(), [this] {
+    read_output();
+    if (on_output_ && !succeeded_) on_output_();
+  });
 }
 
 void Attempt::succeed() {

@@ -15,6 +15,9 @@ class Attempt {
   // With no `ticket`, the command keeps its own input and our standard error.
   Attempt(uv_loop_s* loop, Command command, const std::optional<std::string>& ticket);
 
+  // Called when it prints something, until it succeeds.
+  void on_output(Event::Action action) { on_output_ = std::move(action); }
+
   void succeed();
   bool succeeded() const { return succeeded_; }
 
@@ -29,6 +32,7 @@ class Attempt {
   std::optional<Process> process_;
   Fd output_;
   Event readable_;
+  Event::Action on_output_;
   std::string printed_;
   bool succeeded_ = false;
 };

@@ -17,7 +17,7 @@ namespace {
 // A wrapper gets the host and the command alone, since it may not know ssh's options.
 bool is_openssh(const std::string& command) {
   const std::vector<std::string_view> words = split(command, " \t");
-  return words.empty() || words[0] == "ssh" || words[0].ends_with("/ssh");
+  return words.empty() || words[0] == "ssh" || words[0] == "/usr/bin/ssh";
 }
 
 // A shell line that passes its arguments on.
@@ -131,6 +131,18 @@ GroupStart start_by_hydra(const Plan& plan) {
   words.insert(words.end(), {"-n", std::to_string(plan.tree.nodes().size()), plan.belay, "daemon"});
   add_ticket(start, plan, Ticket::Way::kCheckInByHydraRank);
   return start;
+}
+
+std::vector<std::string_view> words_of_complaints(std::string_view output) {
+  std::vector<std::string_view> words;
+  for (const std::string_view line : split(output, "\r\n")) {
+    const bool by_srun = line.starts_with("srun: error: ") && line.find(": task ") != line.npos;
+    const bool by_others =
+        line.starts_with("belay: ") || line.starts_with("ssh: ") || line.find("execvp error") != line.npos;
+    if (!by_srun && !by_others) continue;
+    for (const std::string_view word : split(line, " :@[],;")) words.push_back(word);
+  }
+  return words;
 }
 
 Diagnosis diagnose(Engine engine, const Plan& plan, const std::string& host, std::optional<int> status,

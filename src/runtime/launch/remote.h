@@ -29,6 +29,9 @@ struct GroupStart {
 GroupStart start_by_slurm(const Plan& plan);
 GroupStart start_by_hydra(const Plan& plan);
 
+// The words of the lines in which srun, Hydra or a daemon complains. Among them is the name of the host concerned.
+std::vector<std::string_view> words_of_complaints(std::string_view output);
+
 struct Diagnosis {
   bool reached_host = false;  // so another way of getting there would not help
   std::string cause;

@@ -9,7 +9,9 @@
 #include <uv.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <set>
 #include <variant>
 
@@ -38,7 +40,7 @@ struct Invitation {
 
 struct StartDaemon {
   std::string ticket;
-  std::vector<int> cpus;  // of all the host's ranks, which the daemon shares out again
+  std::set<int> cpus;  // of all the host's ranks, which the daemon shares out again
   BELAY_FIELDS(ticket, cpus)
 };
 
@@ -66,7 +68,7 @@ Seat own_seat(const Meeting& meeting) {
   return seat;
 }
 
-void run_on(const std::vector<int>& cpus) {
+void run_on(const std::set<int>& cpus) {
   cpu_set_t set;
   CPU_ZERO(&set);
   for (const int cpu : cpus) CPU_SET(cpu, &set);
@@ -79,6 +81,21 @@ void allow_more_descriptors(int more) {
   getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = std::min(limit.rlim_max, limit.rlim_cur + more);
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Others may be able to write to the folder, so the secret goes only into a file that was not there before.
+void publish(const std::string& path, const Invitation& invitation) {
+  std::string draft = path + ".XXXXXX";
+  Fd file(mkostemp(draft.data(), O_CLOEXEC));
+  if (!file)
+    fail("cannot write in {}: {}; give --dir a writable folder that all hosts share", parent_path(path),
+         errno_text(errno));
+  write_all(file.get(), control::encode(invitation), draft);
+  if (close(file.release()) != 0 || rename(draft.c_str(), path.c_str()) != 0) {
+    const char* cause = errno_text(errno);
+    unlink(draft.c_str());
+    fail("cannot write {}: {}", path, cause);
+  }
 }
 
 Invitation await_invitation(const Meeting& meeting, Clock::time_point deadline) {
@@ -115,7 +132,7 @@ Gathering::Gathering(const Meeting& meeting) : seats_(meeting.launch.size), link
   Fd socket = listen_anywhere();
   const Invitation invitation{{address_of(socket), random_token()}, own_environment()};
   make_private_folder(meeting.folder);
-  replace_file(path, control::encode(invitation), Durable::kNo);
+  publish(path, invitation);
 
   uv_loop_t loop;
   uv_loop_init(&loop);
@@ -144,19 +161,12 @@ Gathering::Gathering(const Meeting& meeting) : seats_(meeting.launch.size), link
         "the same --dir, on a file system that all hosts share",
         missing, meeting.launch.size, this_host(), absent - links_.begin());
   }
-  run_on(cpus_of(seats_[0].host));
-}
-
-std::vector<int> Gathering::cpus_of(const std::string& host) const {
-  std::set<int> cpus;
-  for (const Seat& seat : seats_) {
-    if (seat.host == host) cpus.insert(seat.cpus.begin(), seat.cpus.end());
-  }
-  return {cpus.begin(), cpus.end()};
+  for (const Seat& seat : seats_) cpus_[seat.host].insert(seat.cpus.begin(), seat.cpus.end());
+  run_on(cpus_[seats_[0].host]);
 }
 
 void Gathering::start_daemon(int rank, const std::string& ticket) {
-  const Order order = StartDaemon{ticket, cpus_of(seats_[rank].host)};
+  const Order order = StartDaemon{ticket, cpus_[seats_[rank].host]};
   send_note(links_[rank], control::encode(order), Clock::now() + kOrderLimit);
 }
 

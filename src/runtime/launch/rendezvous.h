@@ -7,7 +7,8 @@
 // ranks themselves are the daemons' children, so none holds a descriptor of the launcher's, and recovery works as ever.
 #pragma once
 
-#include <optional>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -50,10 +51,9 @@ class Gathering {
   void dismiss(int status);
 
  private:
-  std::vector<int> cpus_of(const std::string& host) const;
-
   std::vector<Seat> seats_;
   std::vector<Fd> links_;
+  std::map<std::string, std::set<int>> cpus_;  // of each host's ranks together
 };
 
 // All that any other process does. Returns the job's status.

@@ -28,6 +28,8 @@ namespace {
 constexpr std::chrono::seconds kExchangeLimit(5);
 // For a daemon to end its ranks and clean up, once its link has closed.
 constexpr std::chrono::seconds kFarewellLimit(5);
+// For the lines that say why a daemon failed, once one has said that it did.
+constexpr std::chrono::milliseconds kRestOfComplaint(500);
 // Daemons that have checked in and whose parent has not. Any more call again.
 constexpr std::size_t kMostOnHold = 256;
 // Stands in for a daemon's number where one command starts them all.
@@ -145,7 +147,8 @@ class Starter::State : public std::enable_shared_from_this<State> {
   void start_group() {
     for (const Tree::Node& node : plan_.tree.nodes()) by_name_[node.host.name] = node.daemon;
     group_ = engine_ == Engine::kSlurm ? start_by_slurm(plan_) : start_by_hydra(plan_);
-    attempts_.try_emplace(kWholeGroup, loop_, group_.command, "");
+    Attempt& group = attempts_.try_emplace(kWholeGroup, loop_, group_.command, "").first->second;
+    group.on_output([this, &group] { notice_complaints(group.output()); });
   }
 
   void hand_to_coordinator(int child, const std::string& failed_hop) {
@@ -252,6 +255,16 @@ class Starter::State : public std::enable_shared_from_this<State> {
       } else if (!checking_in_.empty()) {
         give_up(first_missing(), status);
       }
+    }
+  }
+
+  // srun and Hydra keep running when one of their daemons cannot, so only their output tells before the deadline.
+  void notice_complaints(const std::string& output) {
+    for (const std::string_view word : words_of_complaints(output)) {
+      const auto named = by_name_.find(std::string(word));
+      if (named == by_name_.end() || addresses_.contains(named->second) || !checking_in_.contains(named->second))
+        continue;
+      checking_in_[named->second] = Event::after(loop_, kRestOfComplaint, [this, daemon = named->second] { give_up(daemon, 1); });
     }
   }
 

@@ -30,11 +30,8 @@ TEST(Hostfile, ReadsBothSyntaxes) {
 }
 
 TEST(Hostfile, ReadsAsPeopleTypeIt) {
-  for (const char* text :
-       {"a:2\r\nb:3\r\n", "a:2\rb:3",
-        "\xEF\xBB\xBF"
-        "a:2\nb:3",
-        "# hosts\n\n\ta\tslots=2 # big\n \nb 3", "a SLOTS = 2\nb : 3", "a\nb\nA\nb:2\n", "a:2, b:3"}) {
+  for (const char* text : {"a:2\r\nb:3\r\n", "a:2\rb:3", "\uFEFFa:2\nb:3", "# hosts\n\n\ta\tslots=2 # big\n \nb 3",
+                           "a SLOTS = 2\nb : 3", "a\nb\nA\nb:2\n", "a:2, b:3"}) {
     EXPECT_EQ(parse_hostfile(text, ""), (Hosts{{"a", 2}, {"b", 3}})) << text;
   }
 }
@@ -47,11 +44,7 @@ TEST(Hostfile, NamesTheLineOfAFault) {
     EXPECT_TRUE(refusal_of(text).starts_with("hosts.txt, line 1: ")) << text;
   }
   EXPECT_NE(refusal_of("# nothing\n").find("names no host"), std::string::npos);
-  EXPECT_NE(refusal_of({"\xFF\xFE"
-                        "a\0",
-                        4})
-                .find("save it as UTF-8"),
-            std::string::npos);
+  EXPECT_NE(refusal_of({"\xFF\xFEn\0", 4}).find("save it as UTF-8"), std::string::npos);
 }
 
 TEST(Hostfile, GivesSoundHostsOrRefuses) {
