@@ -178,19 +178,19 @@ class Cluster:
         assert not any(litter.values()), f"left in /dev/shm: {litter}"
 
     def crash(self, *hosts):
-        """SIGKILL for every process of those hosts, or of all. The hosts stay reachable, as after a reboot."""
+        """A reboot of those hosts, or of all: kills every process and empties /dev/shm. They stay reachable."""
         while pids := self.processes(*hosts):
             for pid in pids:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
+        for host in hosts or self._holders:
+            for file in Path(f"/proc/{self._holders[host].pid}/root/dev/shm").iterdir():
+                shutil.rmtree(file) if file.is_dir() else file.unlink()
 
     def reset(self):
         """Clears away whatever a test left, so that the next can use the cluster."""
         self.crash()
         self.close_jobs()
-        for holder in self._holders.values():
-            for file in Path(f"/proc/{holder.pid}/root/dev/shm").iterdir():
-                shutil.rmtree(file) if file.is_dir() else file.unlink()
 
     @contextlib.contextmanager
     def cut_off(self, host):

@@ -65,6 +65,9 @@ class Slurm:
         words = self.command("scontrol", "--oneliner", "show", "job", job).stdout.split()
         return dict(word.split("=", 1) for word in words if "=" in word)
 
+    def logs(self):
+        return "".join(log.read_text()[-2000:] for log in self.cluster.folder.glob("slurm*.log"))
+
     def wait_idle(self):
         def idle():
             return self.command("sinfo", "--noheader", "--format=%T", cwd="/").stdout.split() == ["idle"]

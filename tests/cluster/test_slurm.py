@@ -25,7 +25,8 @@ def test_restart_in_another_allocation_under_another_library(slurm, cluster, tmp
     job.checkpoint()
     slurm.command("scancel", "--partition=all", "--signal=KILL")
     job.launcher.wait(PATIENCE)
-    cluster.assert_idle()
+    slurm.wait_idle()
+    cluster.crash(a, b)
 
     job.spawn(
         *allocation([c, d, e], 4),
@@ -102,10 +103,7 @@ class Batch:
         self.wait_state("PENDING", "RUNNING")
         assert self.job.status()["checkpoints"], Path("err").read_text()
         open_gate()
-        self.slurm.command(
-            "scontrol", "update", f"JobId={self.id}", "StartTime=now", status=None
-        )  # unless it runs already
-        assert self.wait_state("COMPLETED", "FAILED")["ExitCode"] == "0:0", Path("err").read_text()
+        assert self.wait_state("COMPLETED", "FAILED")["ExitCode"] == "0:0", Path("err").read_text() + self.slurm.logs()
         assert Path("out").read_text() == undisturbed(3)
 
 
