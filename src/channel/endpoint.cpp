@@ -35,16 +35,7 @@ void Endpoint::route(Peer& peer) {
   peer.plain = !peer.may_hold && !peer.stream;
 }
 
-void Endpoint::on_frame(int rank, const std::byte* frame, std::size_t bytes) {
-  const auto header = load_frame<Header>(frame);
-  if (header.kind == FrameKind::whole && !quiesced_) [[likely]]
-    return on_whole(peer(rank), frame, bytes);
-  if (header.kind == FrameKind::flush || header.kind == FrameKind::flushed) return on_flush_frame(peer(rank), header);
-  if (quiesced_) return inbox_.push_back({rank, std::string(reinterpret_cast<const char*>(frame), bytes)});
-  dispatch(peer(rank), frame, bytes);
-}
-
-void Endpoint::dispatch(Peer& from, const std::byte* frame, std::size_t bytes) {
+[[gnu::noinline]] void Endpoint::dispatch(Peer& from, const std::byte* frame, std::size_t bytes) {
   const auto header = load_frame<Header>(frame);
   switch (header.kind) {
     case FrameKind::whole: return on_whole(from, frame, bytes);

@@ -141,7 +141,6 @@ class Endpoint final : private transport::Inlet {
   Peer& peer(int rank) { return peers_[rank] ? *peers_[rank] : make_peer(rank); }
   Peer& make_peer(int rank);
   void route(Peer& peer);
-  void on_frame(int rank, const std::byte* frame, std::size_t bytes) override;
   void dispatch(Peer& from, const std::byte* frame, std::size_t bytes);
   static void finish(Operation& operation) {
     operation.done = true;
@@ -174,6 +173,7 @@ class Endpoint final : private transport::Inlet {
   Inbound& new_inbound(const Peer& from, Number number, const Envelope& envelope, std::size_t bytes);
   void recycle(Inbound& message);
   void note_match(Receive& receive, const Envelope& envelope, std::size_t bytes);
+  void on_frame(int rank, const std::byte* frame, std::size_t bytes) override;
   void on_whole(Peer& from, const std::byte* frame, std::size_t bytes);
   void on_begin(Peer& from, const BeginFrame& frame);
   void on_data(Peer& from, const std::byte* frame, std::size_t bytes);
@@ -188,6 +188,7 @@ class Endpoint final : private transport::Inlet {
 
   // endpoint_drain.cpp
   bool poll_quiesced();
+  void keep_for_later(int rank, const std::byte* frame, std::size_t bytes);
   void on_flush_frame(Peer& from, Header header);
   bool serve_flush(Peer& to);
   bool fetch_is_bounded(const Peer& from) const { return !from.stream || from.transport == routes_.near; }
@@ -252,7 +253,8 @@ class Endpoint final : private transport::Inlet {
   int resends_ = 0;
 };
 
-inline bool Endpoint::write_whole(Peer& to, Header header, const Envelope& envelope, const Buffer& buffer) {
+[[gnu::always_inline]] inline bool Endpoint::write_whole(Peer& to, Header header, const Envelope& envelope,
+                                                         const Buffer& buffer) {
   const std::size_t bytes = sizeof(EnvelopeFrame) + buffer.bytes;
   std::byte* room = to.transport->reserve(to.rank, bytes);
   if (!room) return false;
@@ -263,7 +265,7 @@ inline bool Endpoint::write_whole(Peer& to, Header header, const Envelope& envel
   return true;
 }
 
-inline bool Endpoint::send_now(int rank, const Envelope& envelope, const Buffer& buffer) {
+[[gnu::always_inline]] inline bool Endpoint::send_now(int rank, const Envelope& envelope, const Buffer& buffer) {
   Peer& to = peer(rank);
   if (buffer.bytes > to.longest_whole || to.linked()) return false;
   const bool sent = to.plain ? write_whole(to, {FrameKind::whole, 0, 0, to.next_number}, envelope, buffer)
@@ -275,7 +277,7 @@ inline bool Endpoint::send_now(int rank, const Envelope& envelope, const Buffer&
   return true;
 }
 
-inline void Endpoint::start(Receive& receive) {
+[[gnu::always_inline]] inline void Endpoint::start(Receive& receive) {
   receive.done = receive.cancelled = false;
   if (receive.visible) {
     receive.ordinal = ++receive_ordinal_;
@@ -288,7 +290,7 @@ inline void Endpoint::start(Receive& receive) {
   start(receive, *message);
 }
 
-inline bool Endpoint::poll() {
+[[gnu::always_inline]] inline bool Endpoint::poll() {
   if (quiesced_) [[unlikely]]
     return poll_quiesced();
   bool moved = routes_.near && routes_.near->poll(*this);

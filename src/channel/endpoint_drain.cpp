@@ -26,6 +26,10 @@ bool Endpoint::poll_quiesced() {
   return moved;
 }
 
+[[gnu::noinline]] void Endpoint::keep_for_later(int rank, const std::byte* frame, std::size_t bytes) {
+  inbox_.push_back({rank, std::string(reinterpret_cast<const char*>(frame), bytes)});
+}
+
 bool Endpoint::serve_flush(Peer& to) {
   const auto write = [&](FrameKind kind, Number round) {
     const Header header{kind, 0, 0, round};

@@ -16,7 +16,8 @@ void hold_payload(Inbound& message) {
 // Whether the payload can be put in place as one run of bytes.
 bool fits_directly(const Inbound& message) { return !message.receive->buffer.layout && !message.receive->truncated(); }
 
-void write_cut(const Buffer& buffer, std::size_t offset, const std::byte* piece, std::size_t bytes) {
+[[gnu::always_inline]] inline void write_cut(const Buffer& buffer, std::size_t offset, const std::byte* piece,
+                                             std::size_t bytes) {
   if (offset < buffer.bytes) buffer.write(offset, piece, std::min(bytes, buffer.bytes - offset));
 }
 
@@ -40,7 +41,7 @@ void Endpoint::recycle(Inbound& message) {
   spare_inbounds_.push_front(message);
 }
 
-inline void Endpoint::note_match(Receive& receive, const Envelope& envelope, std::size_t bytes) {
+[[gnu::always_inline]] inline void Endpoint::note_match(Receive& receive, const Envelope& envelope, std::size_t bytes) {
   if (logging_ && receive.visible) [[unlikely]] {
     if (receive.envelope.source == kAnySource) events_.record_match(receive.ordinal, envelope.source);
     events_.settle(receive.ordinal);
@@ -48,6 +49,21 @@ inline void Endpoint::note_match(Receive& receive, const Envelope& envelope, std
   receive.envelope = envelope;
   receive.message_bytes = bytes;
   ++statistics_.messages_received;
+}
+
+void Endpoint::on_frame(int rank, const std::byte* frame, std::size_t bytes) {
+  const auto header = load_frame<Header>(frame);
+  // The usual case, a short message that is expected, needs nothing of the peer's record.
+  if (header.kind == FrameKind::whole && header.flags == 0 && !quiesced_ && !logging_) [[likely]] {
+    const auto envelope = load_frame<EnvelopeFrame>(frame).envelope;
+    if (Receive* receive = matcher_.take_receive(envelope)) [[likely]] {
+      note_match(*receive, envelope, bytes - sizeof(EnvelopeFrame));
+      write_cut(receive->buffer, 0, frame + sizeof(EnvelopeFrame), receive->message_bytes);
+      return finish(*receive);
+    }
+  }
+  if (header.kind == FrameKind::flush || header.kind == FrameKind::flushed) return on_flush_frame(peer(rank), header);
+  quiesced_ ? keep_for_later(rank, frame, bytes) : dispatch(peer(rank), frame, bytes);
 }
 
 void Endpoint::on_whole(Peer& from, const std::byte* frame, std::size_t bytes) {

@@ -20,13 +20,24 @@ std::vector<T*> oldest_first(std::vector<T*> items) {
 
 }  // namespace
 
-Receive* Matcher::oldest_with_wildcards(const Envelope& message, Receive* exact) const {
-  Receive* oldest = exact;
-  for (unsigned shape = 1; shape < kShapes; ++shape) {
+void Matcher::withdraw_filed(Receive& receive) {
+  --receives_by_shape_[shape_of(receive.envelope)];
+  posted_.remove(receive);
+}
+
+Receive* Matcher::take_filed_receive(const Envelope& message) {
+  for (filed_up_to_ = order_; !unfiled_.empty();) {
+    Receive& receive = unfiled_.pop_front();
+    ++receives_by_shape_[shape_of(receive.envelope)];
+    posted_.push(receive);
+  }
+  Receive* oldest = nullptr;
+  for (unsigned shape = 0; shape < kShapes; ++shape) {
     if (receives_by_shape_[shape] == 0) continue;
     Receive* receive = posted_.front(in_shape(message, shape));
     if (receive && (!oldest || receive->order < oldest->order)) oldest = receive;
   }
+  if (oldest) withdraw_filed(*oldest);
   return oldest;
 }
 
@@ -65,7 +76,11 @@ void Matcher::remove(Inbound& message) {
   }
 }
 
-std::vector<Receive*> Matcher::receives() const { return oldest_first(posted_.items()); }
+std::vector<Receive*> Matcher::receives() const {
+  std::vector<Receive*> all = oldest_first(posted_.items());
+  for (Receive& receive : unfiled_) all.push_back(&receive);
+  return all;
+}
 
 std::vector<Inbound*> Matcher::messages() const {
   std::vector<Inbound*> all;

@@ -3,6 +3,9 @@
 // A wanted envelope has one of four shapes: exact, any source, any tag, or both. A receive is queued under the
 // envelope that it wants, so a message looks under at most four keys and takes the oldest. An unexpected message is
 // queued under each shape that the program has ever asked for, so a receive looks under one.
+//
+// Messages mostly come in the order of their receives. So receives wait in a plain list, and are only filed under their
+// keys when a message does not fit the first.
 #pragma once
 
 #include <array>
@@ -53,26 +56,18 @@ class Matcher {
  public:
   void post(Receive& receive) {
     receive.order = ++order_;
-    const unsigned shape = shape_of(receive.envelope);
-    if (shape != 0) [[unlikely]]
-      count_wildcard(shape, 1);
-    posted_.push(receive);
+    unfiled_.push_back(receive);
   }
 
-  void withdraw(Receive& receive) {
-    const unsigned shape = shape_of(receive.envelope);
-    if (shape != 0) [[unlikely]]
-      count_wildcard(shape, -1);
-    posted_.remove(receive);
-  }
+  void withdraw(Receive& receive) { receive.order > filed_up_to_ ? receive.unlink() : withdraw_filed(receive); }
 
   // Withdraws and returns the oldest receive that fits a message, if any.
   Receive* take_receive(const Envelope& message) {
-    Receive* oldest = posted_.front(message);
-    if (wildcard_receives_ != 0) [[unlikely]]
-      oldest = oldest_with_wildcards(message, oldest);
-    if (oldest) withdraw(*oldest);
-    return oldest;
+    if (posted_.empty()) [[likely]] {
+      if (unfiled_.empty()) return nullptr;
+      if (fits(unfiled_.front().envelope, message)) return &unfiled_.pop_front();
+    }
+    return take_filed_receive(message);
   }
 
   // The oldest unexpected message that fits.
@@ -84,7 +79,7 @@ class Matcher {
   // Oldest first.
   std::vector<Receive*> receives() const;
   std::vector<Inbound*> messages() const;
-  std::size_t receive_count() const { return posted_.size(); }
+  std::size_t receive_count() const { return receives().size(); }
   std::size_t message_count() const;
 
  private:
@@ -98,18 +93,20 @@ class Matcher {
   static unsigned shape_of(const Envelope& wanted) {
     return (wanted.source == kAnySource ? 1 : 0) | (wanted.tag == kAnyTag ? 2 : 0);
   }
-  void count_wildcard(unsigned shape, int change) {
-    receives_by_shape_[shape] += change;
-    wildcard_receives_ += change;
+  static bool fits(const Envelope& wanted, const Envelope& message) {
+    return wanted.context == message.context && (wanted.tag == message.tag || wanted.tag == kAnyTag) &&
+           (wanted.source == message.source || wanted.source == kAnySource);
   }
-  Receive* oldest_with_wildcards(const Envelope& message, Receive* exact) const;
+  void withdraw_filed(Receive& receive);
+  Receive* take_filed_receive(const Envelope& message);
   Inbound* find_among_some(const Envelope& wanted);
   void file(Inbound& message, unsigned shape);
 
+  List<Receive> unfiled_;  // all newer than those in posted_
   KeyedQueues<Receive, WantedKey> posted_;
   KeyedQueues<Inbound::Place, PlaceKey> unexpected_;
   std::uint64_t order_ = 0;
-  int wildcard_receives_ = 0;
+  std::uint64_t filed_up_to_ = 0;
   std::array<int, kShapes> receives_by_shape_{};
   unsigned shapes_filed_ = 1;  // a bit for each
 };

@@ -3,10 +3,11 @@
 // Wait, Test and Request_get_status differ only in their patience and in whether they finish what they report, so
 // each of their four forms (one, all, any, some) is written once.
 #include <span>
+#include <typeinfo>
 
 #include "mpi/api.h"
 #include "mpi/core/engine.h"
-#include "mpi/core/request.h"
+#include "mpi/p2p/requests.h"
 
 namespace belay::mpi {
 namespace {
@@ -45,7 +46,24 @@ class RequestArray {
   }
 
   // Stores the status of a request that is not active, and returns its error, if any.
-  std::unique_ptr<Error> report(int index, MPI_Status* status) const {
+  [[gnu::always_inline]] std::unique_ptr<Error> report(int index, MPI_Status* status) const {
+    Request* request = Request::find(handles_[index]);
+    if (!finishing_ || !request || request->state() != Request::State::complete || !is_plain(*request)) [[unlikely]]
+      return report_with_care(index, status);
+    request->outcome.store(status);
+    request->withdraw();
+    finishing_[index] = MPI_REQUEST_NULL;
+    return nullptr;
+  }
+
+  // A send or a receive that has worked and is not persistent: it has no hooks to run and nothing to reset.
+  static bool is_plain(const Request& request) {
+    const std::type_info* type = &typeid(request);
+    return (type == &typeid(SendRequest) || type == &typeid(ReceiveRequest)) && !request.persistent() &&
+           !request.failure();
+  }
+
+  [[gnu::noinline]] std::unique_ptr<Error> report_with_care(int index, MPI_Status* status) const {
     const Ref<Request> request = Request::find(handles_[index]);
     if (!request || request->state() == Request::State::inactive) return store_empty(status), nullptr;
     std::unique_ptr<Error> failure;
@@ -85,7 +103,7 @@ class StatusArray {
  public:
   explicit StatusArray(MPI_Status* statuses) : statuses_(statuses) {}
 
-  void report(const RequestArray& requests, int index) {
+  [[gnu::always_inline]] void report(const RequestArray& requests, int index) {
     MPI_Status* status = statuses_ == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses_[filled_];
     const std::unique_ptr<Error> failure = requests.report(index, status);
     if (status != MPI_STATUS_IGNORE) status->MPI_ERROR = failure ? failure->code : MPI_SUCCESS;
