@@ -69,8 +69,8 @@ void Capture::list_files() {
     if (kind != Area::Kind::kFile) continue;
     if (!file_numbers_.contains(mapping.path)) {
       const auto stamp = store::image::stamp_of(mapping.path);
-      if (!stamp || stamp->inode != mapping.inode) {
-        kind = Area::Kind::kCopied;  // it has been replaced, so only the mapping still has its contents
+      if (!stamp || stamp->inode != mapping.inode || !File::try_open(mapping.path, O_RDONLY)) {
+        kind = Area::Kind::kCopied;  // only the mapping still leads to its contents
         continue;
       }
       file_numbers_[mapping.path] = index_.files.size();

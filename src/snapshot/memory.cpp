@@ -11,8 +11,9 @@ namespace belay::snapshot {
 namespace {
 
 // Such as glibc's cache of character sets: it is shared only by habit, and an update would change it under the image.
+// libc maps nscd's tables anew once its copy is out of date.
 bool is_system_data(const Mapping& mapping) {
-  return mapping.path.starts_with("/usr/") && !(mapping.protection & PROT_WRITE);
+  return (mapping.path.starts_with("/usr/") || mapping.path.find("/nscd/") != std::string::npos) && !(mapping.protection & PROT_WRITE);
 }
 
 bool is_shared(const Mapping& mapping) { return mapping.shared && !is_system_data(mapping); }
@@ -29,7 +30,7 @@ void refuse_unsavable(const Mapping& mapping, std::span<const Mapping> all) {
     fail("the process has mapped {} ({}), which cannot be saved", is_gpu_device(path) ? "a GPU" : "a device", path);
   }
   if (path.starts_with("/SYSV")) fail("the process has attached System V shared memory, which cannot be saved");
-  if (mapping.shared && has_no_name(mapping) && mapping.mapped_twice_bytes != 0 &&
+  if (is_shared(mapping) && has_no_name(mapping) && mapping.mapped_twice_bytes != 0 &&
       std::ranges::count(all, mapping.inode, &Mapping::inode) == 1) {
     fail("the process shares memory ({}) with another, which cannot be saved; use MPI_Win_allocate_shared", path);
   }

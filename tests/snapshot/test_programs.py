@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -135,3 +136,21 @@ def test_other_kernels_and_limits(process, case, wrapper):
         process.save(name)
         process.restore(name, wrapper=wrapper)
     assert process.finish() == "passed\n"
+
+
+def test_connection_to_the_name_service_comes_back_closed(process):
+    (process.folder / "pipes").mkdir()
+    with socket.socket(socket.AF_UNIX) as service:
+        service.bind(str(process.folder / "pipes/nss"))
+        service.listen()
+        (process.folder / "pipes/nss").chmod(0o666)
+        (process.folder / "pipes").chmod(0o755)
+        process.start_python("""
+            import socket
+            connection = socket.socket(socket.AF_UNIX)
+            connection.connect("pipes/nss")
+            wait()
+            print(connection.recv(1))
+        """).save()
+    process.restore()
+    assert process.finish() == "b''\n"

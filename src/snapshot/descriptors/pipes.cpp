@@ -89,6 +89,16 @@ bool is_own_socket(const OpenFile& file) {
          peer.pid == real_pid();
 }
 
+// libc keeps connections to the host's name service and log open, and makes new ones when it finds them closed.
+bool leads_to_host_service(const OpenFile& file) {
+  static constexpr std::string_view kServices[] = {"/pipes/nss", "/nscd/socket",     "/winbindd/pipe",
+                                                   "/dev/log",   "/journal/dev-log", "/journal/socket"};
+  if (socket_option(file.number, SO_DOMAIN) != AF_UNIX) return false;
+  const std::string peer = socket_name(SYS_getpeername, file.number);
+  const std::string_view path = std::string_view(peer).substr(0, peer.find('\0'));
+  return std::ranges::any_of(kServices, [&](std::string_view service) { return path.ends_with(service); });
+}
+
 // The ends of a pair have no names by which to tell what belongs together, so the kernel is asked to make one up.
 std::string give_name(int fd) {
   const sa_family_t family = AF_UNIX;
@@ -174,6 +184,8 @@ std::unique_ptr<Resource> save_pipe(const OpenFile& file, std::span<const OpenFi
 }
 
 std::unique_ptr<Resource> save_socket(const OpenFile& file, std::span<const OpenFile> all) {
+  const auto with_closed_peer = [&] { return std::make_unique<SocketEnd>(file, "the closed end of " + file.path); };
+  if (leads_to_host_service(file)) return with_closed_peer();
   if (!is_own_socket(file)) return nullptr;
   const std::string name = give_name(file.number);
   for (const OpenFile& other : all) {
@@ -181,8 +193,7 @@ std::unique_ptr<Resource> save_socket(const OpenFile& file, std::span<const Open
     const std::string peer_name = give_name(other.number);
     if (peer_name == socket_name(SYS_getpeername, file.number)) return std::make_unique<SocketEnd>(file, other.path);
   }
-  if (!(poll_now(file.number) & POLLHUP)) return nullptr;
-  return std::make_unique<SocketEnd>(file, "the closed end of " + file.path);
+  return poll_now(file.number) & POLLHUP ? with_closed_peer() : nullptr;
 }
 
 }  // namespace belay::snapshot
