@@ -13,7 +13,8 @@ namespace {
 // Such as glibc's cache of character sets: it is shared only by habit, and an update would change it under the image.
 // libc maps nscd's tables anew once its copy is out of date.
 bool is_system_data(const Mapping& mapping) {
-  return (mapping.path.starts_with("/usr/") || mapping.path.find("/nscd/") != std::string::npos) && !(mapping.protection & PROT_WRITE);
+  return (mapping.path.starts_with("/usr/") || mapping.path.find("/nscd/") != std::string::npos) &&
+         !(mapping.protection & PROT_WRITE);
 }
 
 bool is_shared(const Mapping& mapping) { return mapping.shared && !is_system_data(mapping); }
