@@ -10,7 +10,8 @@ endforeach()
 foreach(stem entries standard mpich openmpi fortran)
   set(${stem}_sources "${gen}/${stem}_hot.cpp" "${gen}/${stem}_cold.cpp")
   list(APPEND outputs ${${stem}_sources})
-  set_source_files_properties("${gen}/${stem}_hot.cpp" PROPERTIES COMPILE_OPTIONS -fno-plt)
+  set_source_files_properties("${gen}/${stem}_hot.cpp" PROPERTIES COMPILE_OPTIONS
+                              "-DBELAY_HOT;-fno-plt;-fno-semantic-interposition")
   set_source_files_properties("${gen}/${stem}_cold.cpp" PROPERTIES COMPILE_OPTIONS "-Og;-g0;-Wno-unused-parameter")
 endforeach()
 
@@ -36,7 +37,7 @@ belay_library(abi_environment SOURCES environment.cpp USES belay_base)
 
 # --- The libraries that programs load. They live in the application's world, so they use no C++ runtime.
 
-set(no_runtime -fno-exceptions -fno-rtti -fno-threadsafe-statics)
+set(no_runtime -fno-exceptions -fno-rtti)
 
 function(belay_binding_library name)
   belay_parse_target(. ${ARGN})
@@ -72,7 +73,8 @@ if(BELAY_FORTRAN)
   add_custom_command(
     OUTPUT "${gen}/modules.o"
     BYPRODUCTS ${modules}
-    COMMAND "${BELAY_FORTRAN}" -c -O2 -fPIC -ffree-line-length-none "-J${BELAY_INCLUDE}" "${gen}/modules.f90" -o "${gen}/modules.o"
+    COMMAND "${BELAY_FORTRAN}" -c -O2 -fPIC -ffree-line-length-none "-J${BELAY_INCLUDE}" "${gen}/modules.f90"
+            -o "${gen}/modules.o"
     DEPENDS "${gen}/modules.f90"
     COMMENT "Compiling the Fortran modules"
     VERBATIM)
@@ -96,7 +98,8 @@ function(belay_answers_for target folder)
 endfunction()
 
 foreach(abi mpich openmpi)
-  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} ${${abi}_dialect} USES belay_binding belay_skin)
+  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} ${${abi}_dialect}
+                        USES belay_binding belay_skin)
 endforeach()
 belay_binding_library(belay-openmpi-cxx FOLDERS openmpi/cxx SOURCES "${gen}/openmpi_cxx.cpp" USES belay-openmpi)
 
@@ -112,7 +115,7 @@ belay_answers_for(belay-openmpi-cxx belay mpi_cxx.so.40)
 
 # The finder runs inside the dynamic loader, where there is no libc.
 add_library(belay-finder MODULE loader/finder.cpp)
-target_compile_options(belay-finder PRIVATE ${no_runtime} -fno-stack-protector -fno-builtin -fno-tree-loop-distribute-patterns)
+target_compile_options(belay-finder PRIVATE ${no_runtime} -fno-stack-protector -fno-builtin)
 target_link_options(belay-finder PRIVATE -nostdlib -Wl,--as-needed -Wl,-z,defs -Wl,-z,noseparate-code -Wl,-z,norelro)
 set_target_properties(belay-finder PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}")
 install(TARGETS belay-finder LIBRARY DESTINATION lib)

@@ -5,7 +5,6 @@
 namespace belay::abi {
 namespace {
 
-constexpr int kNoSuchValue = MPI_UNDEFINED + 1;
 constexpr int kNoSuchBit = 1 << 30;
 
 using Side = int ValuePair::*;
@@ -32,8 +31,6 @@ int shifted_code(int code, int last_before, int last_after) {
   return static_cast<int>(static_cast<unsigned>(code - last_before) + last_after);
 }
 
-enum StatusField { kBytesLow, kBytesHigh, kCancelled };
-
 }  // namespace
 
 int lookup_standard(Family family, int foreign) {
@@ -53,13 +50,6 @@ MPI_Offset standard_displacement(MPI_Offset foreign) {
   return foreign == MPI_DISPLACEMENT_CURRENT ? kNoSuchValue : foreign;
 }
 
-Transfer transfer_of(const MPI_Status& status) {
-  const int* fields = status.MPI_internal;
-  const std::uint64_t bytes =
-      static_cast<std::uint64_t>(fields[kBytesHigh]) << 32 | static_cast<std::uint32_t>(fields[kBytesLow]);
-  return {fields[kBytesHigh] == kUnset ? 0 : bytes, fields[kCancelled] != kUnset && fields[kCancelled]};
-}
-
 void set_transfer(Transfer transfer, MPI_Status& status) {
   status.MPI_internal[kBytesLow] = static_cast<int>(transfer.bytes);
   status.MPI_internal[kBytesHigh] = static_cast<int>(transfer.bytes >> 32);
@@ -73,15 +63,6 @@ MPI_Status load_status(const int* foreign) {
                        standard_value(Family::error, foreign[layout.f_error])};
   set_transfer(load_transfer(foreign), status);
   return status;
-}
-
-void store_status(const MPI_Status& standard, int* foreign) {
-  const Limits& layout = kDialect.limits;
-  if (standard.MPI_SOURCE != kUnset) foreign[layout.f_source] = foreign_value(Family::rank, standard.MPI_SOURCE);
-  if (standard.MPI_TAG != kUnset) foreign[layout.f_tag] = foreign_value(Family::tag, standard.MPI_TAG);
-  if (standard.MPI_ERROR != kUnset) foreign[layout.f_error] = foreign_error(standard.MPI_ERROR);
-  if (standard.MPI_internal[kBytesHigh] != kUnset || standard.MPI_internal[kCancelled] != kUnset)
-    store_transfer(transfer_of(standard), foreign);
 }
 
 int copy_status(const int* from, int* to) {

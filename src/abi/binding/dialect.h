@@ -34,8 +34,17 @@ struct HandleSlot {
 inline constexpr int kHandleSlotBits = 10;
 inline constexpr int kPredefinedHandles = 0x300;
 
+// What -1 to -4 become. Every ABI has its special ranks and tags among those.
+inline constexpr unsigned kWildcards = 4;
+struct Wildcards {
+  int ranks[kWildcards];
+  int tags[kWildcards];
+};
+inline constexpr int kNoSuchValue = MPI_UNDEFINED + 1;
+
 struct Dialect {
   Limits limits;
+  Wildcards standard_wildcards, foreign_wildcards;
   std::uint32_t hash_factor;  // one under which no two predefined handles share a slot
   HandleSlot slots[1 << kHandleSlotBits];
   int handles[kPredefinedHandles];  // by standard value
@@ -64,15 +73,19 @@ inline void store_handle(const void* standard, int& foreign) { foreign = foreign
 int lookup_standard(Family family, int foreign);
 int lookup_foreign(Family family, int standard);
 
-inline bool is_plain(Family family, int value) {
-  return family == Family::error ? value == MPI_SUCCESS
-                                 : (family == Family::rank || family == Family::tag) && value >= 0;
+// Ranks, tags and success are on the message path, and need no search.
+inline int translate_value(Family family, int value, const Wildcards& wildcards, int (*lookup)(Family, int)) {
+  if (family != Family::rank && family != Family::tag)
+    return family == Family::error && value == MPI_SUCCESS ? value : lookup(family, value);
+  const unsigned index = ~value;  // -1 is the first
+  if (index >= kWildcards) return value;
+  return family == Family::rank ? wildcards.ranks[index] : wildcards.tags[index];
 }
 inline int standard_value(Family family, int foreign) {
-  return is_plain(family, foreign) ? foreign : lookup_standard(family, foreign);
+  return translate_value(family, foreign, kDialect.standard_wildcards, lookup_standard);
 }
 inline int foreign_value(Family family, int standard) {
-  return is_plain(family, standard) ? standard : lookup_foreign(family, standard);
+  return translate_value(family, standard, kDialect.foreign_wildcards, lookup_foreign);
 }
 inline int foreign_error(int standard) { return foreign_value(Family::error, standard); }
 
@@ -89,7 +102,13 @@ struct Transfer {
   bool cancelled;
 };
 // The private part of a standard status.
-Transfer transfer_of(const MPI_Status& status);
+enum StatusField { kBytesLow, kBytesHigh, kCancelled };
+inline Transfer transfer_of(const MPI_Status& status) {
+  const int* fields = status.MPI_internal;
+  const std::uint64_t bytes =
+      static_cast<std::uint64_t>(fields[kBytesHigh]) << 32 | static_cast<std::uint32_t>(fields[kBytesLow]);
+  return {fields[kBytesHigh] == kUnset ? 0 : bytes, fields[kCancelled] != kUnset && fields[kCancelled]};
+}
 void set_transfer(Transfer transfer, MPI_Status& status);
 // That of a foreign one. Each dialect defines these two.
 Transfer load_transfer(const int* status);
@@ -97,7 +116,15 @@ void store_transfer(Transfer transfer, int* status);
 
 MPI_Status load_status(const int* foreign);
 // Leaves alone the fields that are kUnset.
-void store_status(const MPI_Status& standard, int* foreign);
+inline void store_status(const MPI_Status& standard, int* foreign) {
+  const Limits& layout = kDialect.limits;
+  if (standard.MPI_SOURCE != kUnset) foreign[layout.f_source] = foreign_value(Family::rank, standard.MPI_SOURCE);
+  if (standard.MPI_TAG != kUnset) foreign[layout.f_tag] = foreign_value(Family::tag, standard.MPI_TAG);
+  if (standard.MPI_ERROR != kUnset) foreign[layout.f_error] = foreign_error(standard.MPI_ERROR);
+  if (standard.MPI_internal[kBytesHigh] != kUnset || standard.MPI_internal[kCancelled] != kUnset)
+    store_transfer(transfer_of(standard), foreign);
+}
+
 // Lets a user's function fill in a status.
 template <class Fill>
 int with_foreign_status(MPI_Status& status, const Fill& fill) {

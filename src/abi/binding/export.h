@@ -10,3 +10,10 @@
 #define BELAY_VARIABLE(type, variable, symbol)                              \
   extern __attribute__((visibility("default"))) type variable asm(#symbol); \
   alignas(32) type variable  // NOLINT(bugprone-macro-parentheses)
+
+// The build defines BELAY_HOT for the bindings on the message path, whose translations are then inlined.
+#ifdef BELAY_HOT
+#define BELAY_BINDING [[gnu::flatten]]
+#else
+#define BELAY_BINDING
+#endif

@@ -33,7 +33,7 @@ def export(names: list[str], result: str, parameters: str, body: str) -> str:
     """A function under the first name, with the others as weak aliases that a profiler may replace."""
     aliases = "".join(f"BELAY_ALIAS({name}, {names[0]});\n" for name in names[1:])
     return f'BELAY_EXPORT {result} binding_{names[0]}({parameters}) asm("{names[0]}");\n' + (
-        f"{result} binding_{names[0]}({parameters}) {{ {body} }}\n{aliases}"
+        f"BELAY_BINDING {result} binding_{names[0]}({parameters}) {{ {body} }}\n{aliases}"
     )
 
 

@@ -66,7 +66,8 @@ class FortranTranslator(Translator):
     def string(self, parameter: Parameter) -> str:
         name = parameter.name
         if parameter.is_input:
-            return f"FortranInput({name}, {name}_length, Trim::{'trailing' if name in KEEP_LEADING_BLANKS else 'both'}).get()"
+            trim = "trailing" if name in KEEP_LEADING_BLANKS else "both"
+            return f"FortranInput({name}, {name}_length, Trim::{trim}).get()"
         longest = f"*{parameter.length}" if parameter.length in self.by_name else f"MPI_{parameter.length}"
         return f"FortranOutput({name}, {name}_length, {longest}).get()"
 
@@ -141,7 +142,8 @@ def with_sections(function: Function, target: str) -> str:
             arguments[name] = f"{name}_section.address()"
         elif kinds[index + 1 : index + 3] in (["int", "Datatype"], ["Count", "Datatype"]) and not collective:
             count, datatype = parameters[index + 1 : index + 3]
-            body += f"TypedSection {name}_section({name}, {count.name}, {datatype.name}); if (!{name}_section.usable()) {refusal}"
+            body += f"TypedSection {name}_section({name}, {count.name}, {datatype.name}); "
+            body += f"if (!{name}_section.usable()) {refusal}"
             arguments[count.name] = f"{name}_section.count<{c_type(count.kind)}>()"
             arguments[datatype.name] = f"{name}_section.datatype()"
         else:

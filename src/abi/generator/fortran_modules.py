@@ -1,4 +1,4 @@
-"""Belay's own Fortran interfaces: mpif.h and the modules mpi and mpi_f08. Handles and constants are the standard ABI's."""
+"""Belay's own Fortran interfaces: mpif.h and the modules mpi and mpi_f08, with the standard ABI's numbers."""
 
 from __future__ import annotations
 
@@ -24,7 +24,10 @@ INTEGERS = {
 }
 
 PREDEFINED = {
-    member.name: (handle, signed(member.values("standard")[0])) for handle in HANDLES for member in FAMILIES[handle]
+    member.name: (handle, signed(member.values("standard")[0]))
+    for handle in HANDLES
+    for member in FAMILIES[handle]
+    if member.is_standard or member.name in ("LB", "UB")
 }
 PREDEFINED |= {"LONG_LONG_INT": PREDEFINED["LONG_LONG"], "C_COMPLEX": PREDEFINED["C_FLOAT_COMPLEX"]}
 

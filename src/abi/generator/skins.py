@@ -30,6 +30,8 @@ class CTranslator(Translator):
         if kind == "string" and parameter.length and parameter.length.startswith("MAX_"):
             length = "resultlen" if "resultlen" in self.by_name else "nullptr"
             return f"CText({name}, kDialect.limits.{parameter.length.lower()}, MPI_{parameter.length}, {length}).get()"
+        if name == "location":  # an address to compute with, whatever it is
+            return name
         if kind == "address":
             return self.cell("AddressCodec<foreign_address>{}", parameter, f"(void**){name}")
         if kind == "T_pvar_handle" and parameter.is_input:
@@ -58,8 +60,9 @@ def read_extensions(abi: str) -> dict[str, str]:
 
 
 def functions_of(abi: str) -> list[Function]:
-    # Open MPI's headers have no large-count functions.
-    return [function for function in foreign_functions() if abi == "mpich" or not function.name.endswith("_c")]
+    """Without what the vendor lacks, since a program that finds a weak symbol takes it for the vendor's."""
+    lacking = {"mpich": "Comm_iagree", "openmpi": "_c"}[abi]
+    return [function for function in foreign_functions() if not function.name.endswith(lacking)]
 
 
 def binding(function: Function, extensions: dict[str, str]) -> str:

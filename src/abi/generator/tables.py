@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import count
-
 from model import FAMILIES, HANDLES, INT_FAMILIES, Constant, sections, signed
 
 ABIS = ("standard", "mpich", "openmpi")
@@ -22,16 +20,18 @@ def handles_of(abi: str) -> list[tuple[int, Constant]]:
 
 def handle_tables(abi: str) -> str:
     handles = [(kind, signed(member.values(abi)[-1]), standard_number(member)) for kind, member in handles_of(abi)]
-    for attempt in count(1):
+    for attempt in range(1, 100_000):
         factor = attempt * 0x9E3779B1 % 2**32 | 1
         slots = {
             (number + (kind << 16)) * factor % 2**32 >> (32 - SLOT_BITS): (number, standard, kind)
             for kind, number, standard in handles
         }
-        if len(slots) == len(handles):
+        if len(slots) == len(set(handles)):
             break
+    else:
+        raise ValueError(f"two handles of one kind have the same {abi} value in constants.txt")
     slot_list = ", ".join("{%d, %d, %d}" % slots.get(slot, (0, 0, -1)) for slot in range(1 << SLOT_BITS))
-    numbers = {standard: number for _, number, standard in handles}
+    numbers = {standard: number for _, number, standard in reversed(handles)}
     number_list = ", ".join(str(numbers.get(standard, -1)) for standard in range(PREDEFINED_HANDLES))
     return f"{factor}u,\n  {{{slot_list}}},\n  {{{number_list}}}"
 
@@ -43,6 +43,15 @@ def family_pairs(abi: str, family: str) -> list[tuple[int, int]]:
         other = next(signed(member.values(abi)[0]) for member in members if member.name == "ERR_OTHER")
         pairs += [(standard_number(member), other) for member in members if not member.values(abi)]
     return pairs
+
+
+def wildcards(abi: str, to_standard: bool) -> str:
+    tables = []
+    for family in ("rank", "tag"):
+        known = dict(pair[::-1] if to_standard else pair for pair in family_pairs(abi, family))
+        assert all(-4 <= value < 0 for value in known)
+        tables.append(", ".join(str(known.get(value, "kNoSuchValue")) for value in range(-1, -5, -1)))
+    return "{{%s}, {%s}}" % tuple(tables)
 
 
 def dialect(abi: str) -> str:
@@ -64,6 +73,8 @@ static_assert(kHandleSlotBits == {SLOT_BITS} && kPredefinedHandles == {PREDEFINE
 
 constinit const Dialect kDialect = {{
   {{{", ".join(member.values(abi)[0] for member in FAMILIES["int"])}}},
+  {wildcards(abi, to_standard=True)},
+  {wildcards(abi, to_standard=False)},
   {handle_tables(abi)},
   kFamilies}};
 const MPI_Offset kDisplacementCurrent = {FAMILIES["displacement"][0].values(abi)[0]};
@@ -73,10 +84,9 @@ const MPI_Offset kDisplacementCurrent = {FAMILIES["displacement"][0].values(abi)
 
 
 def openmpi_objects() -> str:
-    symbols = {standard_number(member): member.values("openmpi")[0] for _, member in handles_of("openmpi")}
-    objects = "".join(
-        f"BELAY_VARIABLE(PredefinedObject, {symbol}, {symbol}) = {{{number}}};\n" for number, symbol in symbols.items()
-    )
+    numbers = {member.values("openmpi")[0]: standard_number(member) for _, member in handles_of("openmpi")}
+    objects = "".join(f"BELAY_VARIABLE(PredefinedObject, {name}, {name}) = {{{numbers[name]}}};\n" for name in numbers)
+    symbols = {numbers[name]: name for name in reversed(numbers)}
     addresses = ", ".join(
         f"&{symbols[number]}" if number in symbols else "nullptr" for number in range(PREDEFINED_HANDLES)
     )
@@ -90,7 +100,8 @@ def openmpi_cxx_objects() -> str:
         for name, _, c_name in (word.partition("=") for row in rows for word in row.split()):
             symbol = symbols[c_name or name]
             text += f'extern "C" PredefinedObject {symbol} __attribute__((visibility("default")));\n'
-            text += f"BELAY_VARIABLE(Object, object_{name}, _ZN3MPI{len(name)}{name}E) = {{methods_of({cxx_class}_vtable), &{symbol}}};\n"
+            text += f"BELAY_VARIABLE(Object, object_{name}, _ZN3MPI{len(name)}{name}E) = "
+            text += f"{{methods_of({cxx_class}_vtable), &{symbol}}};\n"
     return text + "\n}  // namespace belay::abi::cxx\n"
 
 

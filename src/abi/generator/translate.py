@@ -64,7 +64,8 @@ class Translator(ABC):
         if kind in HANDLES and by_value:
             return f"({c_type(kind)})load_handle(HandleKind::{kind}, {self.value(parameter)})"
         if kind in HANDLES:
-            return f"({c_type(kind)}*){self.cell(f'HandleCodec<{self.handle_type(kind)}>{{HandleKind::{kind}}}', parameter)}"
+            codec = f"HandleCodec<{self.handle_type(kind)}>{{HandleKind::{kind}}}"
+            return f"({c_type(kind)}*){self.cell(codec, parameter)}"
         if kind in INT_FAMILIES and by_value:
             return f"({c_type(kind)})standard_value(Family::{kind}, {self.value(parameter)})"
         if kind in INT_FAMILIES:

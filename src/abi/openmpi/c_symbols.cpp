@@ -17,7 +17,8 @@ void store_transfer(Transfer transfer, int* status) {
   std::memcpy(status + 4, &transfer.bytes, sizeof transfer.bytes);
 }
 
-// Pairs of complex numbers, which no MPI standard has. A program may name them; using one is MPI_ERR_TYPE.
+// Datatypes that no MPI standard has. A program may name them; using one is MPI_ERR_TYPE.
+BELAY_VARIABLE(PredefinedObject, short_complex, ompi_mpi_c_short_float_complex) = {};
 BELAY_VARIABLE(PredefinedObject, complex_pair, ompi_mpi_2cplex) = {};
 BELAY_VARIABLE(PredefinedObject, double_complex_pair, ompi_mpi_2dblcplex) = {};
 
