@@ -5,7 +5,8 @@ configure_file(belay-fortran.pc.in "${BELAY_LIB}/pkgconfig/belay-fortran.pc" @ON
 install(DIRECTORY "${BELAY_LIB}/pkgconfig" DESTINATION lib)
 install(FILES modulefile DESTINATION share/modulefiles/belay RENAME "${PROJECT_VERSION}")
 install(FILES ../LICENSE ../README.md DESTINATION share/doc/belay OPTIONAL)
-install(DIRECTORY ../docs DESTINATION share/doc/belay)
+install(DIRECTORY ../docs DESTINATION share/doc/belay PATTERN man EXCLUDE)
+add_subdirectory(../docs/man man)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_NAME belay)

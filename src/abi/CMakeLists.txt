@@ -34,6 +34,7 @@ install(FILES "${BELAY_INCLUDE}/mpi.h" "${BELAY_INCLUDE}/mpif.h" DESTINATION inc
 
 belay_library(entries FOLDERS entries SOURCES ${entries_sources} USES belay_mpi_headers belay_base)
 belay_library(abi_environment SOURCES environment.cpp USES belay_base)
+belay_unit_tests(abi USES belay_abi_environment)
 
 # --- The libraries that programs load. They live in the application's world, so they use no C++ runtime.
 
@@ -52,17 +53,18 @@ function(belay_binding_library name)
   install(TARGETS ${name} LIBRARY DESTINATION lib)
 endfunction()
 
-belay_binding_library(mpi_abi SOURCES ${standard_sources})
-set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
-
 # What all dialects share is compiled once.
 add_library(belay_binding OBJECT binding/adapters.cpp binding/arguments.cpp binding/dialect.cpp
                                  fortran/arguments.cpp fortran/callbacks.cpp fortran/sections.cpp ${fortran_sources})
-add_library(belay_skin OBJECT skin/missing_symbols.cpp skin/skin.cpp)
-foreach(part belay_binding belay_skin)
+add_library(belay_skin OBJECT skin/skin.cpp)
+add_library(belay_symbol_check OBJECT loader/missing_symbols.cpp)
+foreach(part belay_binding belay_skin belay_symbol_check)
   target_compile_options(${part} PRIVATE ${no_runtime})
   target_link_libraries(${part} PUBLIC belay_mpi_headers)
 endforeach()
+
+belay_binding_library(mpi_abi SOURCES ${standard_sources} USES belay_symbol_check)
+set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
 
 # Belay's own Fortran library. Its modules need gfortran; mpif.h does not.
 belay_binding_library(belay-fortran SOURCES standard/fortran_symbols.cpp ${standard_dialect} USES belay_binding)
@@ -99,7 +101,7 @@ endfunction()
 
 foreach(abi mpich openmpi)
   belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} ${${abi}_dialect}
-                        USES belay_binding belay_skin)
+                        USES belay_binding belay_skin belay_symbol_check)
 endforeach()
 belay_binding_library(belay-openmpi-cxx FOLDERS openmpi/cxx SOURCES "${gen}/openmpi_cxx.cpp" USES belay-openmpi)
 

@@ -51,7 +51,7 @@ def test_preloaded_profiler(abi):
     assert done.stdout == HELLO + "profiled a barrier\n"
 
 
-@pytest.mark.parametrize("abi", VENDORS)
+@pytest.mark.parametrize("abi", ABIS)
 def test_missing_symbol_is_named_before_the_program_runs(abi):
     # The program is linked to a library that has the function, and runs with one that has not.
     make_library = ["cc", "-shared", "-xc", "-", "-o", "future.so"]

@@ -141,6 +141,15 @@ std::size_t tls_size(const char* library) {
   return 0;
 }
 
+// As in "ld.so PROGRAM", which has used up some of the arguments. The auxiliary vector follows the environment.
+bool loader_is_the_program() {
+  char** end = variables;
+  while (*end) ++end;
+  for (auto* entry = reinterpret_cast<const ElfW(auxv_t)*>(end + 1); entry->a_type != AT_NULL; ++entry)
+    if (entry->a_type == AT_BASE) return entry->a_un.a_val == 0;
+  return true;
+}
+
 // Without an auditor, every library loaded at the start gets static thread-local storage, and some insist on it. If
 // the reserve is too small for them all, start again with a larger one; none of the program's code has run yet.
 void ensure_tls_reserve() {
@@ -152,7 +161,7 @@ void ensure_tls_reserve() {
   std::size_t end = setting + kTlsReserveTunable.size();
   for (; end < tunables.size() && tunables[end] >= '0' && tunables[end] <= '9'; ++end)
     reserve = reserve * 10 + (tunables[end] - '0');
-  if (tls_needed <= reserve || !scratch.read_link("/proc/self/exe")) return;
+  if (tls_needed <= reserve || loader_is_the_program() || !scratch.read_link("/proc/self/exe")) return;
 
   answer.clear() << before(tunables, setting) << kTlsReserveTunable << tls_needed + kUsualTlsReserve
                  << after(tunables, end);

@@ -1,5 +1,5 @@
-// Refuses a program that imports an MPI function which this stand-in lacks. The loader would notice only at the first
-// call, perhaps hours into the job. This runs when the stand-in is loaded: before main(), or inside dlopen.
+// Refuses a program that imports an MPI function which Belay lacks. The loader would notice only at the first
+// call, perhaps hours into the job. This runs when the MPI library is loaded: before main(), or inside dlopen.
 #include <dlfcn.h>
 #include <link.h>
 #include <unistd.h>
