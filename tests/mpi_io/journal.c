@@ -2,7 +2,7 @@
 //
 //   grid     grows through a strided view and the individual pointers, by split collective writes
 //   log      grows through the shared pointer
-//   tally    given any argument, is incremented in place, so it is right only if a restart rolls it back
+//   tally    is incremented in place, so it is right only if a restart rolls it back
 #include <mpi.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -75,7 +75,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < kRow; ++i) row[i] = rounds * size + rank + i;
     MPI_File_write_all_begin(grid, row, kRow, MPI_INT);
     MPI_File_write_shared(log, &row[0], 1, MPI_INT, MPI_STATUS_IGNORE);
-    if (argc > 1) increment(tally, rounds);
+    increment(tally, rounds);
     MPI_File_write_all_end(grid, row, MPI_STATUS_IGNORE);
     if (rank == 0) {
       puts("round");
