@@ -3,10 +3,14 @@
 
 #include <poll.h>
 #include <pthread.h>
+#include <stdio_ext.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
 
 #include "base/error.h"
 #include "base/futex.h"
@@ -22,6 +26,15 @@ constexpr std::int64_t kLongestChorePause = 20'000'000;
 constexpr std::int64_t kLongestIdleGap = 500'000'000;
 constexpr int kMostChoreRounds = 256;
 
+// Under other launchers a line shows when it is printed, and is not lost in a crash. The C library would buffer the
+// daemon's pipe by the block.
+void flush_output_by_lines() {
+  struct stat output {};
+  if (fstat(STDOUT_FILENO, &output) != 0 || !S_ISFIFO(output.st_mode) || __fbufsize(stdout) == 1) return;
+  std::fflush(stdout);
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+}
+
 }  // namespace
 
 void Agent::join(const std::string& socket_name, int rank) {
@@ -30,6 +43,7 @@ void Agent::join(const std::string& socket_name, int rank) {
   daemon_.connect(socket_name);
   daemon_.send(control::Hello{.rank = rank});
   mpi::Gate::prepare();
+  flush_output_by_lines();
 
   sigset_t all_signals;
   sigfillset(&all_signals);

@@ -53,8 +53,7 @@ int main(int argc, char** argv) {
   MPI_Barrier(MPI_COMM_WORLD);
   if (rank == 0) {
     MPI_Start(&persistent);
-    std::puts("midway");
-    std::fflush(stdout);
+    std::puts("midway");  // with no fflush, as under any launcher
   }
   while (access("go", F_OK) != 0) usleep(2000);
 
