@@ -1,5 +1,5 @@
 set(arch "${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR}")
-belay_library(guest FOLDERS . SOURCES "${arch}/guest_switch.S" "${arch}/syscall_patch.cpp" USES belay_base)
+belay_library(guest FOLDERS . SOURCES "${arch}/guest_switch.S" "${arch}/syscall_patch.cpp" USES belay_base belay_proc)
 # This code calls memcpy under the guest's thread pointer, where the host's lazy binding would crash.
 target_link_options(belay_guest INTERFACE -Wl,-z,now)
 

@@ -31,13 +31,13 @@ std::uint64_t identity_of(int fd) {
 
 // InfiniBand's event channels come out of an ioctl or a write, where they cannot be seen.
 void adopt_verbs_channels() {
-  const std::vector<int> all = numbered_entries("/proc/self/fd");
   const auto is = [](int fd, std::string_view prefix) {
     char target[32];
     return descriptor_target(fd, target).starts_with(prefix);
   };
-  if (std::none_of(all.begin(), all.end(), [&](int fd) { return owns(fd) && is(fd, "/dev/infiniband/"); })) return;
-  for (const int fd : all) {
+  bool uses_verbs = false;
+  for (int fd = 0; fd < table_end && !uses_verbs; ++fd) uses_verbs = owns(fd) && is(fd, "/dev/infiniband/");
+  for (const int fd : uses_verbs ? open_descriptors() : std::vector<int>()) {
     if (is(fd, "anon_inode:[infinibandevent]")) adopt_in_place(fd);
   }
 }

@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 
 #include <algorithm>
-#include <cstring>
+#include <utility>
 
 #include "base/error.h"
 #include "guest/arena.h"
@@ -31,7 +31,10 @@ void* boot_argument = nullptr;
   arch::syscall(SYS_prctl, PR_SET_NAME, "belay-backend");
   boot_main(*linker, boot_argument);
   state.thread_pointer = arch::thread_pointer();
-  post_event(state.booted_event);
+  {
+    const QuietLock::Held held(records_lock);
+    post_event(state.booted_event);
+  }
   // The thread stays, since the guest's locks know their owners by its id. Its thread-local data is the callers' now.
   for (;;) arch::syscall(SYS_ppoll, nullptr, 0, nullptr, nullptr);
 }
@@ -119,7 +122,13 @@ Guest::~Guest() {
 }
 
 void Guest::discard() {
-  end_guest_threads();
+  {
+    // Reading /proc takes a descriptor, and the library may have failed for want of one.
+    const QuietLock::Held held(records_lock);
+    descriptors::disown(state.booted_event);
+    arch::syscall(SYS_close, std::exchange(state.booted_event, -1));
+  }
+  if (state.main_thread != 0) end_guest_threads();
   {
     const QuietLock::Held held(records_lock);
     descriptors::close_all();

@@ -7,8 +7,9 @@
 
 namespace belay::guest {
 
-// The entries of a folder whose names are numbers, in ascending order.
-std::vector<int> numbered_entries(const char* folder);
+// Of the whole process, in ascending order.
+std::vector<int> open_descriptors();
+std::vector<int> all_threads();
 
 // The path of an open file, cut to fit `buffer`. May run in the guest.
 std::string_view descriptor_target(int fd, std::span<char> buffer);

@@ -77,7 +77,7 @@ class StopSignal {
 }  // namespace
 
 std::vector<int> guest_threads() {
-  std::vector<int> threads = numbered_entries("/proc/self/task");
+  std::vector<int> threads = all_threads();
   std::erase_if(threads, [](int thread) { return !belongs_to_guest(thread); });
   return threads;
 }

@@ -41,6 +41,12 @@ def test_a_limit_on_address_space_is_enough_or_is_named():
     assert "`ulimit -v` allows this process 39 MiB" in limited(40000, "mpich", status=1).stderr
 
 
+def test_a_lack_of_descriptors_is_an_error_and_no_crash():
+    for limit in range(12, 19, 3):
+        done = command("sh", "-c", f'ulimit -n {limit}; exec "$@"', "sh", *WORLDS, "00", "openmpi", status=1)
+        assert "belay: " in done.stderr and "terminate" not in done.stderr
+
+
 def test_a_library_that_cannot_start_is_named():
     done = command(*WORLDS, "00", "openmpi", env=dict(os.environ, OMPI_MCA_pml="missing"), status=1)
     assert re.search(r"belay: the MPI library /\S+libmpi\S+ did not start: it called exit\(1\)", done.stderr)

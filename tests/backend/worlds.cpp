@@ -55,7 +55,12 @@ Fd start_rank(int rank, int size, std::vector<Fd>& earlier) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   earlier.clear();
   ours.reset();
-  be_rank(theirs.get(), rank, size);
+  try {
+    be_rank(theirs.get(), rank, size);
+  } catch (const belay::Failure& failure) {
+    belay::report(failure.what());  // before the link closes, which ends the test
+    _exit(1);
+  }
   _exit(0);
 }
 

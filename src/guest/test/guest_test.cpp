@@ -52,7 +52,7 @@ class GuestTest : public testing::TestWithParam<bool> {
 
   void TearDown() override {
     guest.reset();
-    EXPECT_EQ(numbered_entries("/proc/self/fd"), descriptors_before);
+    EXPECT_EQ(open_descriptors(), descriptors_before);
     EXPECT_TRUE(arena_is_empty());
   }
 
@@ -63,7 +63,7 @@ class GuestTest : public testing::TestWithParam<bool> {
     }));
   }
 
-  const std::vector<int> descriptors_before = numbered_entries("/proc/self/fd");
+  const std::vector<int> descriptors_before = open_descriptors();
   std::optional<Guest> guest;
 };
 
@@ -100,7 +100,7 @@ TEST_P(GuestTest, KeepsItsDescriptorsOutOfTheWay) {
   EXPECT_EQ(fcntl(ends[0], F_GETFD), FD_CLOEXEC);
   const Freeze freeze;
   EXPECT_EQ(std::count(freeze.descriptors().begin(), freeze.descriptors().end(), ends[0]), 1);
-  EXPECT_EQ(numbered_entries("/proc/self/fd").size(), descriptors_before.size() + freeze.descriptors().size());
+  EXPECT_EQ(open_descriptors().size(), descriptors_before.size() + freeze.descriptors().size());
 }
 
 TEST_P(GuestTest, FreezesAndEndsItsThreads) {

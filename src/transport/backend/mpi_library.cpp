@@ -3,8 +3,35 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <cstdarg>
 
 namespace belay::transport {
+namespace {
+
+using ShowHelp = int (*)(const char* file, const char* topic, int with_header, ...);
+using ShowHelpFromList = int (*)(const char* file, const char* topic, int with_header, va_list arguments);
+ShowHelpFromList show_help_from_list = nullptr;
+
+int show_help_selectively(const char* file, const char* topic, int with_header, ...) {
+  if (std::string_view(topic) == "peer hung up") return 0;
+  va_list arguments;
+  va_start(arguments, with_header);
+  const int result = show_help_from_list(file, topic, with_header, arguments);
+  va_end(arguments);
+  return result;
+}
+
+// Open MPI says at length that the job is about to fail whenever a peer closes its socket, which here is routine and is
+// Belay's to report. Its other messages are wanted, and no setting picks out one; but it prints through a pointer.
+void hush_lost_peers(const guest::Linker& linker, void* library) {
+  auto* show = static_cast<ShowHelp*>(linker.dlsym(library, "opal_show_help"));
+  const auto* show_from_list = static_cast<ShowHelpFromList*>(linker.dlsym(library, "opal_show_vhelp"));
+  if (show == nullptr || show_from_list == nullptr) return;
+  show_help_from_list = *show_from_list;
+  *show = show_help_selectively;
+}
+
+}  // namespace
 
 void MpiLibrary::give_up(std::string_view first, std::string_view second) {
   std::size_t length = 0;
@@ -85,6 +112,9 @@ void MpiLibrary::load_and_initialise(const guest::Linker& linker, const char* pa
   check(comm_size(world_, &size_));
   int length = 0;
   check(get_version(version_, &length));
+  // Only in these is it known to be a pointer.
+  const std::string_view version(version_);
+  if (version.starts_with("Open MPI v4.") || version.starts_with("Open MPI v5.")) hush_lost_peers(linker, library_);
 }
 
 std::string short_version(std::string_view version) {
