@@ -188,8 +188,8 @@ def test_one_resume_line_serves_every_requeue(job):
     before = command("find", ".", "-printf", "%p %s %T@\n").stdout
     assert belay("run", "--dir", job.folder, *line).stdout == belay("restart", job.folder).stdout == ""
     assert command("find", ".", "-printf", "%p %s %T@\n").stdout == before
-    Path("finish").unlink()
-    finish_solver(job.restart("--from", checkpoints(job)[0]), 2, repeats=True)
+    again = belay("restart", job.folder, "--from", checkpoints(job)[0])
+    assert "rolled back steps.0" in again.stderr and set(again.stdout.splitlines()) <= set(job.stdout.splitlines())
 
 
 def test_resume_returns_the_status_of_a_finished_run():

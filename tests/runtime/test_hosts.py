@@ -7,7 +7,7 @@ import pytest
 
 from cluster.hosts import Cluster
 from harness import wait_until
-from runtime.jobs import JOB, advance, await_recovery, checkpoints, finish, finish_solver, restarts
+from runtime.jobs import JOB, advance, await_death, await_recovery, checkpoints, finish, finish_solver, restarts
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +65,7 @@ def test_a_lost_inner_host_goes_to_a_spare_and_then_to_a_survivor(cluster, tmp_p
     assert hosts_of(job)[3] in (a, c, spare)
     assert restarts(job) == ([2, 2, 2, 2] if scope == "job" else [0, 1, 0, 1]), job.stderr
     finish_solver(job, 4)
-    cluster.assert_idle()
+    wait_until(lambda: not cluster.processes(), "the job's processes to end")
 
 
 def test_a_master_survives_its_logger_and_then_its_own_host(cluster, tmp_path):
@@ -83,13 +83,14 @@ def test_a_host_that_is_cut_off_ends_its_ranks_before_they_are_replaced(cluster,
     a, b, c = cluster.hosts[:3]
     job = cluster.job(tmp_path).run("-n", 3, *in_a_chain([a, b, c]), "--host-timeout", "4s", "--recovery", "node", JOB, "solver")
     victim = advance(job).pids()[1]
+    doomed = [victim, job.status()["hosts"][1]["pid"]]
     with cluster.cut_off(b):
         await_recovery(job, 1)
         stat = Path(f"/proc/{victim}/stat")
         assert not stat.exists() or stat.read_text().rpartition(") ")[2][0] in "TZ"
         assert f"host {b} is lost" in job.stderr and restarts(job) == [0, 1, 0], job.stderr
         finish_solver(job, 3)
-        wait_until(lambda: not cluster.processes(b), "the lost host to clear itself")
+        await_death(doomed)
 
 
 def test_a_lost_host_loses_no_checkpoint_that_is_on_its_own_disk(cluster, tmp_path):

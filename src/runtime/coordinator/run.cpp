@@ -77,11 +77,13 @@ bool lies_within(const std::string& path, const std::string& folder) {
 // A working directory that is gone has most likely moved together with the job's folder.
 std::string find_directory(const std::string& was, const std::string& folder_was, const std::string& folder) {
   if (is_folder(was)) return was;
-  for (std::string from = folder_was, to = folder; from != "/" && to != "/"; from = parent_path(from), to = parent_path(to)) {
-    if (!lies_within(was, from)) continue;
-    if (std::string guess = to + was.substr(from.size()); from != folder_was && is_folder(guess)) return guess;
-    break;
+  const auto last_name = [](const std::string& path) { return path.substr(path.rfind('/')); };
+  std::string from = folder_was, to = folder;
+  while (from != "/" && !lies_within(was, from) && last_name(from) == last_name(to)) {
+    from = parent_path(from);
+    to = parent_path(to);
   }
+  if (lies_within(was, from) && is_folder(to + was.substr(from.size()))) return to + was.substr(from.size());
   fail("the job's working directory {} is gone; say where it is now with --wdir", was);
 }
 

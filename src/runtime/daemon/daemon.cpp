@@ -30,7 +30,9 @@ class Daemon {
         heartbeat_(loop),
         farewell_(loop),
         terminated_(loop, SIGTERM, [this] { branch_.notify(notice::Terminated{}); }),
-        unkept_(loop, kKeeperDied, [this] { loop_.stop(); }) {
+        unkept_(loop, kKeeperDied, [this] {
+ take_over_from_keeper();
+ loop_.stop(); }) {
     link_to_parent(std::move(membership.parent));
   }
 
@@ -127,6 +129,7 @@ int daemon_main() {
   raise_descriptor_limit();
   io::Loop loop;
   Daemon(loop, membership).run();
+  end_descendants();
   return 0;
 }
 

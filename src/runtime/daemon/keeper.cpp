@@ -32,6 +32,8 @@ bool ends_by_itself(const std::string& pid) try {
   return false;
 }
 
+}  // namespace
+
 // Killing a child makes its children ours, so this goes on until a pass finds none.
 void end_descendants() {
   for (bool found = true; found;) {
@@ -49,7 +51,7 @@ void end_descendants() {
   }
 }
 
-}  // namespace
+void take_over_from_keeper() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 void fork_from_keeper(Fd& unwanted) {
   sigset_t all;

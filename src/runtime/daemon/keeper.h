@@ -15,4 +15,8 @@ inline constexpr int kKeeperDied = SIGPWR;
 // Returns in the daemon only. `unwanted` is closed in the keeper.
 void fork_from_keeper(Fd& unwanted);
 
+// For a daemon whose keeper has died: the first before it kills its ranks, and the second as the last thing it does.
+void take_over_from_keeper();
+void end_descendants();
+
 }  // namespace belay::runtime

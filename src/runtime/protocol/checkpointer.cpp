@@ -70,6 +70,7 @@ void Checkpointer::commit(const Answer& /*answer*/) {
 
 void Checkpointer::on_committed(const std::string& error) {
   if (!error.empty()) return fail_with(error, false);
+  plan_.committed();
   root_.tell(task::Outcome{capture_.id, true}, plan_.ranks);
   result_ = {.id = capture_.id, .cost = services_.now() - began_};
   if (plan_.mirror.partners.empty()) return prune();

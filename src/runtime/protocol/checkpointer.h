@@ -20,6 +20,7 @@ class Checkpointer {
     bool stopping = false;  // the ranks stay paused after the commit
     bool staged = false;    // on the hosts' own disks
     task::Mirror mirror;    // without partners the images are published before the commit
+    Services::Action committed;  // before any rank hears of it
   };
   struct Result {
     std::string error;

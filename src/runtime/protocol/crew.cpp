@@ -28,7 +28,7 @@ void Crew::obey(const Order& order) {
 
   std::optional<Goal> goal;
   for (auto& [rank, member] : members_) {
-    if (includes(order.ranks, rank)) goal = instruct(order.task, rank, member);
+    if (includes(order.ranks, rank)) goal = instruct(order, rank, member);
   }
   if (!goal) return hands_.answer(order.round, {});
   waits_.push_back({order.round, order.ranks, *goal});
@@ -51,7 +51,7 @@ void Crew::start(const Order& order, const task::Start& start) {
   hands_.answer(order.round, std::move(answer));
 }
 
-std::optional<Crew::Goal> Crew::instruct(const Task& task, int rank, Member& member) {
+std::optional<Crew::Goal> Crew::instruct(const Order& order, int rank, Member& member) {
   using Next = std::optional<Goal>;
   const auto tell = [&](const control::ToRank& message) -> Next {
     if (member.alive && member.joined) hands_.tell(rank, message);
@@ -76,7 +76,7 @@ std::optional<Crew::Goal> Crew::instruct(const Task& task, int rank, Member& mem
       [&](const task::AwaitImages&) -> Next { return Goal::kWritten; },
       [&](const task::Outcome& outcome) {
         if (outcome.committed) member.base = outcome.checkpoint;
-        return tell(control::Outcome{outcome.checkpoint, outcome.committed});
+        return tell(control::Outcome{outcome.checkpoint, outcome.committed, order.ranks.empty()});
       },
       [&](const task::Detach&) -> Next {
         request(rank, member, Goal::kDetached, control::Detach{});
@@ -100,7 +100,7 @@ std::optional<Crew::Goal> Crew::instruct(const Task& task, int rank, Member& mem
       },
       [](const auto&) -> Next { return std::nullopt; },
   };
-  return std::visit(cases, task);
+  return std::visit(cases, order.task);
 }
 
 void Crew::request(int rank, Member& member, Goal goal, const control::ToRank& message) {

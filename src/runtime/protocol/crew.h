@@ -96,7 +96,7 @@ class Crew {
   };
 
   void start(const Order& order, const task::Start& start);
-  std::optional<Goal> instruct(const Task& task, int rank, Member& member);
+  std::optional<Goal> instruct(const Order& order, int rank, Member& member);
   void request(int rank, Member& member, Goal goal, const control::ToRank& message);
   void attach(int rank, Member& member);
   void save(int rank, Member& member, const task::Save& save);

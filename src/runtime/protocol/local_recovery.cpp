@@ -82,7 +82,7 @@ void Supervisor::rescue_events(const Services::Action& then) {
     answer.events.merge(root_.ledger().logs_of(daemons));
     for (const auto& [daemon, ranks] : std::exchange(unrescued_, {})) {
       for (const int rank : ranks) {
-        if (answer.events.contains(rank)) rescued_[rank] = std::move(answer.events[rank]);
+        if (answer.events.contains(rank)) rescued_[rank] = answer.events[rank];
         if (rescued_.contains(rank)) continue;
         return fall_back(fmt::format("rank {} cannot be replayed: its events were lost with {} and its logger", rank,
                                      state_.hosts.at(daemon).name));

@@ -72,8 +72,11 @@ void Supervisor::serve() {
   }
 }
 
-Checkpointer::Plan Supervisor::plan_for(const Request& request) const {
+Checkpointer::Plan Supervisor::plan_for(const Request& request) {
   Checkpointer::Plan plan{request.ranks, request.after != After::kGoOn, !state_.options.local_folder.empty()};
+  plan.committed = [this] {
+    if (!std::exchange(state_.anchored, true)) services_.publish();
+  };
   // A group's image is of use only to the running job, so nothing is gained by committing it early.
   const auto& nodes = root_.tree().nodes();
   if (!plan.staged || !plan.ranks.empty() || nodes.size() < 2) return plan;
@@ -101,7 +104,6 @@ void Supervisor::on_checkpoint(const Checkpointer::Result& result) {
   if (includes(ranks, crashed_rank_)) crashes_ = 0;
   groups_.committed(ranks, result.id);
   if (ranks.empty()) state_.checkpoint_cost = result.cost;
-  if (!std::exchange(state_.anchored, true)) services_.publish();
   if (limit_) stop_by(*limit_);
   const After after = requests_.front().after;
   if (after == After::kMove) end({Ending::Kind::kMoving, kStoppedStatus}, "");

@@ -127,7 +127,7 @@ class Supervisor {
   void enqueue(Request request, Duration timeout);
   void expire(std::uint64_t number, const std::string& error);
   void serve();
-  Checkpointer::Plan plan_for(const Request& request) const;
+  Checkpointer::Plan plan_for(const Request& request);
   void on_checkpoint(const Checkpointer::Result& result);
   void switch_library();
   void reattach(const std::string& mpi);

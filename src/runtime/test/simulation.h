@@ -114,6 +114,7 @@ class World : public Services {
   static constexpr int kUnlinked = -2;
 
   explicit World(const Scenario& scenario);
+  ~World() override { supervisor.reset(); }
 
   void at(Duration time, Action action);
   // Until `done`, the end of the job, or an hour.

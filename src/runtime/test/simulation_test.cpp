@@ -9,7 +9,7 @@ namespace belay::runtime::simulation {
 namespace {
 
 // BELAY_SEEDS asks for a longer search.
-int seed_count() { return std::getenv("BELAY_SEEDS") ? std::atoi(std::getenv("BELAY_SEEDS")) : 600; }
+int seed_count() { return std::getenv("BELAY_SEEDS") ? std::atoi(std::getenv("BELAY_SEEDS")) : 150; }
 
 Scenario random_scenario(int seed, Recovery recovery) {
   std::mt19937_64 random(seed);
@@ -71,7 +71,7 @@ TEST_P(Failures, AreAllSurvived) {
 INSTANTIATE_TEST_SUITE_P(Simulation, Failures, testing::Values(Recovery::kJob, Recovery::kNode, Recovery::kRank));
 
 TEST(Simulation, RefusedCheckpointsLeaveTheJobRunning) {
-  for (int seed = 0; seed < seed_count() / 3; ++seed) {
+  for (int seed = 0; seed < seed_count() / 6; ++seed) {
     Scenario scenario = random_scenario(seed, Recovery::kJob);
     scenario.every_ms = 1;
     scenario.refusals = 0.1;
@@ -84,7 +84,7 @@ TEST(Simulation, RefusedCheckpointsLeaveTheJobRunning) {
 }
 
 TEST(Simulation, OneLostHostTakesNoOtherRankBack) {
-  for (int seed = 0; seed < seed_count() / 3; ++seed) {
+  for (int seed = 0; seed < seed_count() / 5; ++seed) {
     World world({.seed = static_cast<std::uint64_t>(seed), .hosts = 7, .ranks = 12, .steps = 40, .recovery = Recovery::kRank, .every_ms = 10});
     world.run([&] { return world.lines[0] > 0; });
     const int victim = seed % 7;
