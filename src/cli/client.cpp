@@ -121,7 +121,8 @@ Client::Client(const std::string& folder) {
 
 void Client::require_running() const {
   if (!store::is_live(status_.state)) {
-    fail("the job in {} is not running (it is {}); `belay restart` continues it", folder_, store::state_name(status_.state));
+    fail("the job in {} is not running (it is {}); `belay restart` continues it", folder_,
+         store::state_name(status_.state));
   }
 }
 
@@ -144,7 +145,8 @@ control::Reply Client::ask_by_mail(const std::string& request, Waiting waiting) 
   for (bool alive = true; alive && Clock::now() < deadline; usleep(kPollMicroseconds)) {
     alive = store::job_is_alive(folder_);
     // Listing the folder, unlike looking for one name, gets past what an NFS client remembers.
-    if (const auto names = list_folder(mailbox); !std::binary_search(names.begin(), names.end(), name + control::kReplySuffix)) {
+    if (const auto names = list_folder(mailbox);
+        !std::binary_search(names.begin(), names.end(), name + control::kReplySuffix)) {
       continue;
     }
     auto reply = control::decode<control::Reply>(read_file(stem + control::kReplySuffix));

@@ -14,8 +14,8 @@ using control::kJobHasEnded;
 std::string find_folder(const std::string& given);
 
 struct Waiting {
-  bool for_end = false;         // after a good reply, until the launcher has exited
-  std::int64_t timeout_ms = 0;  // after which the coordinator should have replied; 0 for none
+  bool for_end = false;          // after a good reply, until the launcher has exited
+  std::int64_t timeout_ms = 0;   // after which the coordinator should have replied; 0 for none
   std::int64_t slack_ms = 3000;  // for that reply to arrive
 };
 

@@ -47,7 +47,8 @@ int run_subcommand(const Subcommand& subcommand, std::vector<std::string> words)
 }
 
 void list_subcommands(const std::vector<Subcommand>& subcommands, std::FILE* stream) {
-  fmt::print(stream, "Belay runs MPI programs, checkpoints them, and brings them back.\n\nUsage: belay COMMAND [ARGS...]\n\n");
+  fmt::print(stream,
+             "Belay runs MPI programs, checkpoints them, and brings them back.\n\nUsage: belay COMMAND [ARGS...]\n\n");
   for (const Subcommand& each : subcommands) {
     if (*each.summary) fmt::print(stream, "  {:<12}{}\n", each.name, each.summary);
   }
@@ -75,7 +76,8 @@ void Command::flag(const std::string& names, const std::string& help, std::funct
   app_.add_flag_callback(names, std::move(set), help)->group(group_);
 }
 
-void Command::text(const std::string& names, const std::string& value_name, const std::string& help, std::string& value) {
+void Command::text(const std::string& names, const std::string& value_name, const std::string& help,
+                   std::string& value) {
   option(names, value_name, help, [&value](const std::string& given) {
     if (given.empty()) fail("the value is empty");
     value = given;
@@ -93,7 +95,8 @@ void Command::folder(std::string& value) {
 
 void Command::rest(const std::string& name, const std::string& help, std::vector<std::string>& words) {
   // Not a positional, since CLI11 would take a word such as "[1,2]" for a list.
-  app_.prefix_command()->footer(fmt::format("After the options, and an optional `--`:\n  {:<26}{}", name + "...", help));
+  app_.prefix_command()->footer(
+      fmt::format("After the options, and an optional `--`:\n  {:<26}{}", name + "...", help));
   rest_ = &words;
 }
 

@@ -36,7 +36,9 @@ struct JobOption {
 
 constexpr JobOption kJobOptions[] = {
     {"Checkpoints", "--every", "TIME", "checkpoint periodically: 30s, 10m, 1h, 01:30:00, auto or off",
-     [](Options& o, Text v) { o.every_ms = launch::lower_case(v) == "auto" ? runtime::kAutomaticInterval : time_or_off(v); }},
+     [](Options& o, Text v) {
+       o.every_ms = launch::lower_case(v) == "auto" ? runtime::kAutomaticInterval : time_or_off(v);
+     }},
     {"Checkpoints", "--mtbf", "TIME", "one host's mean time between failures, for --every auto (1y)",
      [](Options& o, Text v) { o.host_mtbf_ms = parse_milliseconds(v); }},
     {"Checkpoints", "--keep", "N", "how many checkpoints to keep (2)",
@@ -76,7 +78,9 @@ constexpr JobOption kJobOptions[] = {
     {"Hosts", "--fanout", "K", "how many daemons each daemon starts (32)",
      [](Options& o, Text v) { o.method.fanout = static_cast<int>(parse_number(v, 1, launch::kMostHosts)); }},
     {"Hosts", "--start-timeout", "TIME", "for a daemon to report (30s)",
-     [](Options& o, Text v) { o.method.timeout_ms = static_cast<int>(std::min<std::int64_t>(parse_milliseconds(v), 1 << 29)); }},
+     [](Options& o, Text v) {
+       o.method.timeout_ms = static_cast<int>(std::min<std::int64_t>(parse_milliseconds(v), 1 << 29));
+     }},
     {"Hosts", "--host-timeout", "TIME", "after which a silent host is lost (10s)",
      [](Options& o, Text v) { o.host_timeout_ms = parse_milliseconds(v); }},
     {"Ranks", "--bind", "WHAT", "auto, none, hwthread, core, numa or socket",

@@ -18,7 +18,8 @@ using LogSizes = std::map<int, std::uint64_t>;
 LogSizes log_sizes(const Client& client) {
   LogSizes sizes;
   if (!client.status().logging || client.status().state != store::State::kRunning) return sizes;
-  for (const std::string& part : client.ask(control::command::Query{control::kLogTopic}, {.timeout_ms = 1, .slack_ms = 500}).parts) {
+  for (const std::string& part :
+       client.ask(control::command::Query{control::kLogTopic}, {.timeout_ms = 1, .slack_ms = 500}).parts) {
     sizes.merge(control::decode<LogSizes>(part));
   }
   return sizes;
@@ -37,7 +38,8 @@ Json checkpoint_json(const store::Checkpoint& checkpoint) {
   return json;
 }
 
-Json status_json(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints, LogSizes logs) {
+Json status_json(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints,
+                 LogSizes logs) {
   Json json;
   json["state"] = store::state_name(status.state);
   if (!store::is_live(status.state) && status.state != store::State::kKilled) json["exit_status"] = status.exit_status;
@@ -79,23 +81,28 @@ std::string local_time(std::time_t time) {
   return {text, std::strftime(text, sizeof text, "%F %T", localtime_r(&time, &parts))};
 }
 
-void print_status(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints, LogSizes logs) {
+void print_status(const store::Status& status, const std::string& folder, const Checkpoints& checkpoints,
+                  LogSizes logs) {
   const auto row = [](const char* name, const std::string& value) { fmt::print("{:<12}{}\n", name, value); };
   const bool exited = !store::is_live(status.state) && status.state != store::State::kKilled;
   row("state", store::state_name(status.state) + (exited ? fmt::format(", status {}", status.exit_status) : ""));
   if (!status.programs.empty()) row("command", store::describe(status.programs));
   row("folder", folder);
-  if (store::is_live(status.state)) row("launcher", fmt::format("pid {} on {}", status.launcher_pid, status.launcher_host));
+  if (store::is_live(status.state))
+    row("launcher", fmt::format("pid {} on {}", status.launcher_pid, status.launcher_host));
   row("library", library_of(status));
-  if (status.recoveries > 0) row("recoveries", fmt::format("{}; the last because {}", status.recoveries, status.last_recovery));
+  if (status.recoveries > 0)
+    row("recoveries", fmt::format("{}; the last because {}", status.recoveries, status.last_recovery));
   for (const store::HostStatus& host : status.hosts) {
     if (host.lost) row("lost host", host.name);
   }
 
-  fmt::print("\n{:>6}  {:<20}{:>9}{:>10}{}\n", "rank", "host", "pid", "restarts", status.logging ? "         log  last recovery" : "");
+  fmt::print("\n{:>6}  {:<20}{:>9}{:>10}{}\n", "rank", "host", "pid", "restarts",
+             status.logging ? "         log  last recovery" : "");
   for (int number = 0; number < std::ssize(status.ranks); ++number) {
     const store::RankStatus& rank = status.ranks[number];
-    const std::string log = status.logging ? fmt::format("{:>12}  {}", mebibytes(logs[number]), rank.last_recovery) : "";
+    const std::string log =
+        status.logging ? fmt::format("{:>12}  {}", mebibytes(logs[number]), rank.last_recovery) : "";
     fmt::print("{:>6}  {:<20}{:>9}{:>10}{}\n", number, status.hosts.at(rank.host).name,
                rank.pid != 0 ? std::to_string(rank.pid) : "-", rank.restarts, log);
   }

@@ -41,12 +41,14 @@ std::optional<double> clock_time(std::string_view text) {
 }
 
 std::optional<double> time_with_units(std::string_view text) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"ms", 1}, {"s", kSecond}, {"sec", kSecond}, {"m", kMinute}, {"min", kMinute}, {"h", kHour}, {"d", kDay}, {"y", kYear}};
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"ms", 1},      {"s", kSecond},   {"sec", kSecond},
+                                                            {"m", kMinute}, {"min", kMinute}, {"h", kHour},
+                                                            {"d", kDay},    {"y", kYear}};
   for (double total = 0; const std::optional<double> amount = take_amount(text);) {
     if (text.empty() && total == 0) return *amount * kSecond;
     const std::string_view name = text.substr(0, text.find_first_of("0123456789."));
-    const auto* unit = std::find_if(std::begin(kUnits), std::end(kUnits), [&](auto& each) { return each.first == name; });
+    const auto* unit =
+        std::find_if(std::begin(kUnits), std::end(kUnits), [&](auto& each) { return each.first == name; });
     if (unit == std::end(kUnits)) break;
     total += *amount * unit->second;
     text.remove_prefix(name.size());
@@ -60,7 +62,8 @@ std::optional<double> time_with_units(std::string_view text) {
 std::int64_t parse_milliseconds(const std::string& text) {
   std::string plain = launch::lower_case(text);
   std::erase(plain, ' ');
-  const std::optional<double> time = plain.find_first_of(":-") == std::string::npos ? time_with_units(plain) : clock_time(plain);
+  const std::optional<double> time =
+      plain.find_first_of(":-") == std::string::npos ? time_with_units(plain) : clock_time(plain);
   if (!time) fail("'{}' is not a time such as 30s, 10m, 1h30m or 01:30:00", text);
   if (*time < 1 || *time > 100 * kYear) fail("'{}' is not between a millisecond and a hundred years", text);
   return std::llround(*time);

@@ -29,7 +29,8 @@ class Verifier {
     if (!checkpoint.manifest) return {checkpoint.damage};
     std::vector<std::string> found;
     for (int rank = 0; rank < std::ssize(checkpoint.manifest->ranks); ++rank) {
-      const std::string damage = damage_found_by([&] { verify_image(store::image_path(folder_, checkpoint.id, rank)); });
+      const std::string damage =
+          damage_found_by([&] { verify_image(store::image_path(folder_, checkpoint.id, rank)); });
       if (!damage.empty()) found.push_back(fmt::format("rank {}: {}", rank, damage));
     }
     return found;
@@ -40,7 +41,8 @@ class Verifier {
     store::image::verify(image);
     for (const std::string& name : store::image::summarize(image).objects) {
       const auto [object, fresh] = objects_.try_emplace(name);
-      if (fresh) object->second = damage_found_by([&] { store::image::verify_object(store::objects_path(folder_), name); });
+      if (fresh)
+        object->second = damage_found_by([&] { store::image::verify_object(store::objects_path(folder_), name); });
       if (!object->second.empty()) fail("{}", object->second);
     }
   }

@@ -55,7 +55,8 @@ struct Query {
   BELAY_FIELDS(topic, argument)
 };
 
-// Kills a rank, or a host that has ranks. The reply's only part names it; there is none if the job cannot be struck yet.
+// Kills a rank, or a host that has ranks. The reply's only part names it; there is none if the job cannot be struck
+// yet.
 struct Strike {
   bool host = false;
   std::uint64_t choice = 0;  // any number
@@ -67,7 +68,8 @@ struct Strike {
 // The parts are maps from a rank to the bytes in its sender log.
 inline constexpr const char* kLogTopic = "logs";
 
-using Command = std::variant<command::Describe, command::Checkpoint, command::Stop, command::Migrate, command::Query, command::Strike>;
+using Command = std::variant<command::Describe, command::Checkpoint, command::Stop, command::Migrate, command::Query,
+                             command::Strike>;
 
 struct Reply {
   std::string error;

@@ -63,7 +63,8 @@ bool is_job_folder(const std::string& folder) { return path_exists(lock_path(fol
 void make_job_folder(const std::string& folder) {
   if (is_job_folder(folder)) return;
   if (!make_private_folder(folder) && list_folder(folder).empty()) chmod(folder.c_str(), 0700);
-  for (const std::string& path : {status_path(folder), checkpoints_path(folder), objects_path(folder), requests_path(folder), folder + "/undo", folder + "/taken"}) {
+  for (const std::string& path : {status_path(folder), checkpoints_path(folder), objects_path(folder),
+                                  requests_path(folder), folder + "/undo", folder + "/taken"}) {
     if (path_exists(path) && !is_job_folder(folder)) {
       fail("{} is not Belay's, and would be overwritten; give --dir a folder of the job's own", path);
     }
@@ -83,7 +84,8 @@ bool job_is_alive(const std::string& folder) {
 }
 
 FolderLock::FolderLock(const std::string& folder) {
-  for (const std::string& path : {lock_path(folder), checkpoints_path(folder), objects_path(folder), requests_path(folder)}) {
+  for (const std::string& path :
+       {lock_path(folder), checkpoints_path(folder), objects_path(folder), requests_path(folder)}) {
     check_owner(path);
   }
   file_ = Fd::open(lock_path(folder), O_RDWR | O_CREAT | O_NOFOLLOW);
@@ -91,7 +93,8 @@ FolderLock::FolderLock(const std::string& folder) {
     fail("{} is in use by a running job; end that with `belay stop {}`, or choose another folder", folder, folder);
   }
   if (!within_seconds(10, [&] { return !is_locked(file_, kDaemonsByte); })) {
-    fail("{} is still in use by the processes of a job whose launcher has died; try again when they have ended", folder);
+    fail("{} is still in use by the processes of a job whose launcher has died; try again when they have ended",
+         folder);
   }
 }
 

@@ -67,7 +67,8 @@ void prepare_checkpoint(const std::string& folder, std::uint64_t id) {
 void commit_checkpoint(const std::string& folder, const Manifest& manifest) {
   fault_point("commit-sync");
   // A name is durable only when every folder above it is.
-  for (const std::string& path : {checkpoint_path(folder, manifest.id), checkpoints_path(folder), folder}) sync_path(path);
+  for (const std::string& path : {checkpoint_path(folder, manifest.id), checkpoints_path(folder), folder})
+    sync_path(path);
   fault_point("commit-manifest");
   try {
     replace_file(manifest_path(folder, manifest.id), seal(control::encode(manifest)), Durable::kYes);

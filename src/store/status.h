@@ -55,8 +55,8 @@ struct Status {
   int recoveries = 0;
   std::string last_recovery;
   bool logging = false;  // of messages
-  BELAY_FIELDS(state, exit_status, run, programs, directory, folder, launcher_host, launcher_pid, socket, library, hosts,
-               ranks, epoch, recoveries, last_recovery, logging)
+  BELAY_FIELDS(state, exit_status, run, programs, directory, folder, launcher_host, launcher_pid, socket, library,
+               hosts, ranks, epoch, recoveries, last_recovery, logging)
 };
 
 std::string encode_status(const Status& status);

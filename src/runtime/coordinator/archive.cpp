@@ -7,7 +7,10 @@
 namespace belay::runtime {
 
 Archive::Archive(io::Loop& loop, Holdings holdings, CheckpointId from)
-    : folder_(std::move(holdings.folder)), lock_(std::move(holdings.lock)), run_(std::move(holdings.run)), worker_(loop) {
+    : folder_(std::move(holdings.folder)),
+      lock_(std::move(holdings.lock)),
+      run_(std::move(holdings.run)),
+      worker_(loop) {
   if (!exists()) return;
   for (const CheckpointId id : store::checkpoint_ids(folder_)) next_id_ = id + 1;
   for (store::Checkpoint& checkpoint : holdings.checkpoints) {

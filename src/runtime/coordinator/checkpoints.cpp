@@ -23,7 +23,8 @@ void Coordinator::open_folder() {
 
 void Coordinator::prepare_files() {
   snapshot::rollback::Settings settings{assignment_.job.directory, state_.options.exclude};
-  if (!state_.options.local_folder.empty()) settings.exclude.push_back(fmt::format("{}/belay-*", state_.options.local_folder));
+  if (!state_.options.local_folder.empty())
+    settings.exclude.push_back(fmt::format("{}/belay-*", state_.options.local_folder));
   snapshot::rollback::prepare(archive_.locate(), settings);
 }
 
@@ -102,7 +103,8 @@ Rewound Coordinator::rewind(const Sources& sources) {
     if (!includes(ranks, state_.options.input_rank)) continue;
     rewound.input_offset = manifest.input.offset;
     if (input_.rewind(manifest.input)) continue;
-    rewound.error = fmt::format("the input that followed checkpoint {0} is gone; pipe it into `belay restart --from {0}`", id);
+    rewound.error =
+        fmt::format("the input that followed checkpoint {0} is gone; pipe it into `belay restart --from {0}`", id);
   }
   if (sources.begin()->second.empty()) archive_.forget_groups();
   return rewound;

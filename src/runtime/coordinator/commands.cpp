@@ -56,7 +56,8 @@ void Coordinator::migrate(const control::command::Migrate& migrate, const Desk::
   if (migrate.mpi || migrate.shm) to.options.shm = migrate.shm;
   if (migrate.hostfile.empty() && migrate.hosts.empty()) {
     return session_->supervisor().change_library(
-        to.options.mpi, to.options.shm, [respond](const std::string& error, CheckpointId) { respond({.error = error}); });
+        to.options.mpi, to.options.shm,
+        [respond](const std::string& error, CheckpointId) { respond({.error = error}); });
   }
   to.options.hostfile = migrate.hostfile;
   to.options.hosts = migrate.hosts;
@@ -66,7 +67,8 @@ void Coordinator::migrate(const control::command::Migrate& migrate, const Desk::
   session_->supervisor().checkpoint(Supervisor::After::kMove, {}, [this](const std::string& error, CheckpointId id) {
     Move& move = move_.value();
     if (error.empty()) {
-      move.to.placement = launch::place(move.to.hosts, std::ssize(state_.placement), 0, sharing_hosts(archive_.manifest(id)));
+      move.to.placement =
+          launch::place(move.to.hosts, std::ssize(state_.placement), 0, sharing_hosts(archive_.manifest(id)));
     } else {
       move.respond({.error = error});
       move_.reset();

@@ -62,7 +62,8 @@ void Console::write_queue(int patience_ms) {
     }
     const ssize_t written = write(target.fd, bytes.data(), bytes.size());
     if (written < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-    if (written < 0 && !std::exchange(broken_, true)) report_.once({}, [this, error = errno] { events_.broken(error); });
+    if (written < 0 && !std::exchange(broken_, true))
+      report_.once({}, [this, error = errno] { events_.broken(error); });
     piece.written = written < 0 ? piece.bytes.size() : piece.written + written;
     if (piece.written == piece.bytes.size()) queue_.pop_front();
   }

@@ -113,7 +113,9 @@ Ending Coordinator::run_session() {
                                   .folder_mark = folder_mark_,
                                   .stoppable = assignment_.named_folder,
                                   .many_hosts = many_hosts,
-                                  .moved = assignment_.moved, .groups = state_.groups, .run = archive_.run()},
+                                  .moved = assignment_.moved,
+                                  .groups = state_.groups,
+                                  .run = archive_.run()},
                                  assignment_.origin);
     if (stop_by_) session_->supervisor().stop_by(*stop_by_);
     while (!ending_) loop_.run();
@@ -142,8 +144,8 @@ bool Coordinator::prepare_next_session(const Ending& ending) {
     move_->error = last_said_;
     say("the job goes back to the hosts that it had");
     adopt(*move_->from);
-  } else if (ending.kind == Kind::kHostless && state_.options.recovery != Recovery::kOff &&
-             state_.hosts.size() == 1 && launch::is_this_host(state_.hosts[0].name)) {
+  } else if (ending.kind == Kind::kHostless && state_.options.recovery != Recovery::kOff && state_.hosts.size() == 1 &&
+             launch::is_this_host(state_.hosts[0].name)) {
     // This host is plainly alive, so only its daemon was lost.
     say(fmt::format("the job goes back to checkpoint {}", archive_.newest()));
     ++state_.recoveries;
@@ -184,7 +186,8 @@ void Coordinator::watch_signals() {
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
     if (number != SIGHUP || !is_ignored(number)) watch(number, [this, number] { on_terminate(number); });
   }
-  watch(SIGUSR1, [this] { assignment_.named_folder ? on_terminate(SIGUSR1) : session_->root().tell(task::Signal{SIGUSR1}); });
+  watch(SIGUSR1,
+        [this] { assignment_.named_folder ? on_terminate(SIGUSR1) : session_->root().tell(task::Signal{SIGUSR1}); });
   watch(SIGUSR2, [this] { session_->root().tell(task::Signal{SIGUSR2}); });
   watch(SIGTSTP, [this] { suspend(); });
 }
@@ -217,11 +220,12 @@ void Coordinator::watch_time() {
   if (options.stop_after_ms != 0) stop_by_ = milliseconds(options.stop_after_ms);
   if (!assignment_.named_folder || !launch::inside_slurm()) return;
   auto left = std::make_shared<std::optional<std::chrono::seconds>>();
-  archive_.worker().submit([left] { *left = launch::slurm_time_left(); }, [this, left](const std::string&) {
-    if (!*left) return;
-    stop_by_ = std::min<Duration>(stop_by_.value_or(Duration::max()), now() + **left);
-    session_->supervisor().stop_by(*stop_by_);
-  });
+  archive_.worker().submit([left] { *left = launch::slurm_time_left(); },
+                           [this, left](const std::string&) {
+                             if (!*left) return;
+                             stop_by_ = std::min<Duration>(stop_by_.value_or(Duration::max()), now() + **left);
+                             session_->supervisor().stop_by(*stop_by_);
+                           });
 }
 
 void Coordinator::hear(const News& news) {
@@ -285,10 +289,12 @@ store::Status Coordinator::status() const {
                        .library = state_.library,
                        .epoch = state_.epoch,
                        .recoveries = state_.recoveries,
-                       .last_recovery = state_.last_recovery, .logging = !state_.groups.empty()};
+                       .last_recovery = state_.last_recovery,
+                       .logging = !state_.groups.empty()};
   for (int host = 0; host < std::ssize(state_.hosts); ++host) {
     const bool in_tree = session_ && session_->root().tree().contains(host);
-    status.hosts.push_back({state_.hosts[host].name, state_.daemon_pids.contains(host) ? state_.daemon_pids.at(host) : 0,
+    status.hosts.push_back({state_.hosts[host].name,
+                            state_.daemon_pids.contains(host) ? state_.daemon_pids.at(host) : 0,
                             in_tree ? session_->root().tree().node(host).parent : launch::kCoordinator});
   }
   for (const int host : state_.lost_hosts) status.hosts[host].lost = true;

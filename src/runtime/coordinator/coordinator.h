@@ -118,7 +118,7 @@ class Coordinator : public Services {
   std::vector<Desk::Respond> waiting_for_end_;
   std::optional<Ending> ending_;
   std::optional<store::State> final_state_;
-  bool interrupted_ = false;  // the user wants the job to end, so no other session follows
+  bool interrupted_ = false;      // the user wants the job to end, so no other session follows
   std::optional<int> struck_at_;  // the count of recoveries at the last strike
   std::string last_said_;
   std::unique_ptr<Session> session_;

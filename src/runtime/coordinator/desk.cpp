@@ -47,13 +47,14 @@ void Desk::collect_mail() try {
     if (!name.ends_with(control::kRequestSuffix)) continue;
     const std::string bytes = read_file(mailbox + name);
     remove_tree(mailbox + name);
-    take(bytes, [path = mailbox + name.substr(0, name.rfind('.')) + control::kReplySuffix](const control::Reply& reply) {
-      try {
-        replace_file(path, control::encode(reply), Durable::kNo);
-      } catch (const Failure& failure) {
-        report(fmt::format("cannot answer a command from another host: {}", failure.what()));
-      }
-    });
+    take(bytes,
+         [path = mailbox + name.substr(0, name.rfind('.')) + control::kReplySuffix](const control::Reply& reply) {
+           try {
+             replace_file(path, control::encode(reply), Durable::kNo);
+           } catch (const Failure& failure) {
+             report(fmt::format("cannot answer a command from another host: {}", failure.what()));
+           }
+         });
   }
 } catch (const Failure&) {
   return;  // The command has withdrawn its request, or the file system is away. Neither concerns the job.

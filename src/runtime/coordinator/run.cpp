@@ -12,7 +12,6 @@
 namespace belay::runtime {
 namespace {
 
-
 std::string invent_folder(const Job& job) {
   const std::string& program = job.programs.at(0).arguments.at(0);
   return fmt::format("{}/belay-{}-{}", job.directory, program.substr(program.rfind('/') + 1, 64), io::random_name(4));
@@ -35,19 +34,36 @@ void count_ranks(Job& job, const std::vector<launch::Host>& hosts) {
   }
 }
 
+launch::Together inseparable_ranks(const Holdings& holdings) {
+  launch::Together together;
+  for (const store::Checkpoint& checkpoint : holdings.checkpoints) {
+    if (!checkpoint.manifest || checkpoint.manifest->run != holdings.run) continue;
+    for (auto& set : sharing_hosts(*checkpoint.manifest)) together.push_back(std::move(set));
+  }
+  return together;
+}
+
+void check_placement(const launch::Placement& placement, const launch::Together& together) {
+  for (const std::vector<int>& set : together) {
+    for (const int rank : set) {
+      if (placement.at(rank) == placement.at(set.front())) continue;
+      fail(
+          "ranks {} and {} must share a host, as when they were saved; give the launcher the same ranks per host, or "
+          "use `belay restart`",
+          set.front(), rank);
+    }
+  }
+}
+
 int coordinate(Assignment assignment) {
   Site& site = assignment.site;
   const Options& options = assignment.job.options;
   if (site.hosts.empty()) site.hosts = launch::choose_hosts(options.hostfile, options.hosts);
   count_ranks(assignment.job, site.hosts);
-  if (site.placement.empty()) {
-    launch::Together together;
-    for (const store::Checkpoint& checkpoint : assignment.holdings.checkpoints) {
-      if (!checkpoint.manifest || checkpoint.manifest->run != assignment.holdings.run) continue;
-      for (auto& set : sharing_hosts(*checkpoint.manifest)) together.push_back(std::move(set));
-    }
+  const launch::Together together = inseparable_ranks(assignment.holdings);
+  if (site.placement.empty())
     site.placement = launch::place(site.hosts, assignment.job.ranks(), options.per_host, together);
-  }
+  check_placement(site.placement, together);
   if (assignment.origin.from == kNoCheckpoint) assignment.groups = form_groups(options.recovery, site.placement);
   io::Loop loop;
   return Coordinator(loop, std::move(assignment)).run();
@@ -59,13 +75,15 @@ const store::Manifest& choose_manifest(const Holdings& holdings, std::optional<s
   const auto chosen = std::find_if(all.rbegin(), all.rend(), [&](const store::Checkpoint& checkpoint) {
     return from ? checkpoint.id == *from : checkpoint.manifest.has_value();
   });
-  if (from && chosen == all.rend()) fail("{} holds no checkpoint {}; `belay status` lists them", holdings.folder, *from);
+  if (from && chosen == all.rend())
+    fail("{} holds no checkpoint {}; `belay status` lists them", holdings.folder, *from);
   if (chosen == all.rend() || !chosen->manifest) {
     const store::Checkpoint& damaged = from ? *chosen : all.back();
     fail("checkpoint {} is damaged: {}; `belay verify` shows which are whole", damaged.id, damaged.damage);
   }
   for (auto newer = all.rbegin(); !from && newer != chosen; ++newer) {
-    report(fmt::format("checkpoint {} is damaged: {}; using the older checkpoint {}", newer->id, newer->damage, chosen->id));
+    report(fmt::format("checkpoint {} is damaged: {}; using the older checkpoint {}", newer->id, newer->damage,
+                       chosen->id));
   }
   return *chosen->manifest;
 }
@@ -91,7 +109,8 @@ void follow_moves(Assignment& assignment, const store::Manifest& manifest, const
   Job& job = assignment.job;
   const std::string& folder = assignment.holdings.folder;
   if (!given.empty() && !is_folder(given)) fail("--wdir {} is not a folder", given);
-  const std::string directory = given.empty() ? find_directory(job.directory, manifest.folder, folder) : absolute_path(given);
+  const std::string directory =
+      given.empty() ? find_directory(job.directory, manifest.folder, folder) : absolute_path(given);
   if (manifest.folder != folder) assignment.moved.emplace_back(manifest.folder, folder);
   if (directory == job.directory) return;
   assignment.moved.emplace_back(job.directory, directory);
@@ -113,13 +132,13 @@ int continue_job(Holdings holdings, RestartRequest request, bool resumed) {
                         .holdings = std::move(holdings),
                         .named_folder = true,
                         .origin = {manifest.id, request.from.has_value(), request.force},
- .resumed = resumed,
- .groups = manifest.groups,
+                        .resumed = resumed,
+                        .groups = manifest.groups,
                         .epoch = std::max(manifest.epoch, status ? status->epoch : 0)};
   Job& job = assignment.job;
   if (request.ranks != 0 && request.ranks != job.ranks()) {
-    fail("checkpoint {} has {} ranks, not {}; a job keeps its number of ranks, so leave out -n", manifest.id, job.ranks(),
-         request.ranks);
+    fail("checkpoint {} has {} ranks, not {}; a job keeps its number of ranks, so leave out -n", manifest.id,
+         job.ranks(), request.ranks);
   }
   follow_moves(assignment, manifest, request.directory);
   job.environment = launch::own_environment();
@@ -162,12 +181,14 @@ int run(RunRequest request) {
   }
   if (request.resume && !holdings.checkpoints.empty()) {
     for (const store::Checkpoint& saved : holdings.checkpoints) {
-      if (saved.manifest) refuse_other_program(request.folder, command_lines(control::decode<Job>(saved.manifest->job)), job);
+      if (saved.manifest)
+        refuse_other_program(request.folder, command_lines(control::decode<Job>(saved.manifest->job)), job);
     }
     const Amend replace = [&](Options& options) { options = job.options; };
-    return continue_job(std::move(holdings),
-                        {.ranks = job.ranks(), .amend = request.amend ? request.amend : replace, .site = std::move(request.site)},
-                        true);
+    return continue_job(
+        std::move(holdings),
+        {.ranks = job.ranks(), .amend = request.amend ? request.amend : replace, .site = std::move(request.site)},
+        true);
   }
   if (!holdings.checkpoints.empty() && !request.overwrite) {
     fail("{} holds checkpoints; give --resume to go on from them, or --overwrite to start anew", request.folder);

@@ -17,8 +17,8 @@ Session::Session(io::Loop& loop, JobState& state, Services& services, const laun
       children_(loop, {[this](int child, Up message) { on_message(child, std::move(message)); },
                        [this](int child, const std::string& cause) { on_child_lost(child, cause); }}),
       root_(tree_of(state), children_,
-            {events_.hear,
-             [this](int daemon, const std::string& cause, const auto& orphans) { on_expelled(daemon, cause, orphans); }}),
+            {events_.hear, [this](int daemon, const std::string& cause,
+                                  const auto& orphans) { on_expelled(daemon, cause, orphans); }}),
       supervisor_(state, root_, services),
       timer_(loop) {
   if (contact().address.port != 0) timer_.every(io::beat_period(state.options), [this] { beat(); });

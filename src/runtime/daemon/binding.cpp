@@ -69,7 +69,8 @@ std::vector<Cpus> share_cores(const std::vector<Cpus>& cores, int ranks, int thr
     Cpus& share = shares[unit * ranks / units.size()];
     share.insert(share.end(), units[unit].begin(), units[unit].end());
   }
-  const bool roomy = std::all_of(shares.begin(), shares.end(), [&](const Cpus& cpus) { return std::ssize(cpus) >= threads; });
+  const bool roomy =
+      std::all_of(shares.begin(), shares.end(), [&](const Cpus& cpus) { return std::ssize(cpus) >= threads; });
   return roomy ? shares : std::vector<Cpus>(ranks);
 }
 

@@ -25,14 +25,15 @@ class Daemon {
                 {.up = [this](const Up& message) { parent_->send(encode_up(message)); },
                  .obey = [this](const Order& order) { obey(order); },
                  .input = [this](const Input& input) { host_.input(input); },
- .stable = [this](const Stable& stable) { host_.events().on_stable(stable); }}),
+                 .stable = [this](const Stable& stable) { host_.events().on_stable(stable); }}),
         host_(loop, membership.self, name_, membership.plan.coordinator.secret, branch_),
         heartbeat_(loop),
         farewell_(loop),
         terminated_(loop, SIGTERM, [this] { branch_.notify(notice::Terminated{}); }),
         unkept_(loop, kKeeperDied, [this] {
- take_over_from_keeper();
- loop_.stop(); }) {
+          take_over_from_keeper();
+          loop_.stop();
+        }) {
     link_to_parent(std::move(membership.parent));
   }
 
@@ -62,7 +63,8 @@ class Daemon {
       branch_.from_parent(decode_down(bytes));
       host_.throttle();
     };
-    parent_ = std::make_unique<io::Link>(loop_, std::move(socket), io::Link::Events{frame, [this] { on_parent_lost(); }});
+    parent_ =
+        std::make_unique<io::Link>(loop_, std::move(socket), io::Link::Events{frame, [this] { on_parent_lost(); }});
   }
 
   void obey(const Order& order) {
@@ -70,7 +72,8 @@ class Daemon {
       heartbeat_.every(io::beat_period(prepare->job.options), [this] { beat(); });
     }
     if (const auto* suspend = std::get_if<task::Suspend>(&order.task)) suspended_ = suspend->suspended;
-    if (const auto* perish = std::get_if<task::Perish>(&order.task); perish && perish->daemon == membership_.self) raise(SIGKILL);
+    if (const auto* perish = std::get_if<task::Perish>(&order.task); perish && perish->daemon == membership_.self)
+      raise(SIGKILL);
     host_.obey(order);
     if (!std::holds_alternative<task::Dismiss>(order.task)) return;
     dismissed_ = true;

@@ -73,7 +73,9 @@ control::Logging EventKeeper::logging(int rank, bool replay) const {
   return logging;
 }
 
-Fd EventKeeper::share(const std::string& key) const { return board_ && key == board_key(epoch_) ? copy_of(memory_) : Fd(); }
+Fd EventKeeper::share(const std::string& key) const {
+  return board_ && key == board_key(epoch_) ? copy_of(memory_) : Fd();
+}
 
 void EventKeeper::committed(int rank) {
   if (!ranks_.contains(rank)) return;

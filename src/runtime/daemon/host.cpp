@@ -22,7 +22,10 @@ LocalHost::LocalHost(io::Loop& loop, int self, std::string name, std::string sec
       branch_(branch),
       crew_(self, name_, *this),
       events_({.upload = [this](EventBatch batch) { branch_.upload(std::move(batch)); },
-               .overfull = [this](int rank) { notify(notice::LogPressure{rank, rank}); }}),
+               .overfull =
+                   [this](int rank) {
+                     notify(notice::LogPressure{rank, rank});
+                   }}),
       world_(loop, *this),
       exits_(loop, SIGCHLD,
              [this] {
@@ -36,11 +39,13 @@ void LocalHost::obey(const Order& order) {
   const Overloaded cases{
       [&](const task::Prepare& task) { prepare(round, task); },
       [&](const task::Check& check) {
-        offload(round, [check, self = self_](const task::Prepare& prepare) { return check_host(prepare, check, self); });
+        offload(round,
+                [check, self = self_](const task::Prepare& prepare) { return check_host(prepare, check, self); });
       },
       [&](const task::RollBack& task) {
         hold_folder();
-        offload(round, [task, self = self_](const task::Prepare& prepare) { return roll_back_files(prepare, task, self); });
+        offload(round,
+                [task, self = self_](const task::Prepare& prepare) { return roll_back_files(prepare, task, self); });
       },
       [&](const task::Start& task) { start(order, task); },
       [&](const task::Attach& attach) {
@@ -71,7 +76,8 @@ void LocalHost::obey(const Order& order) {
 void LocalHost::prepare(Round round, const task::Prepare& prepare) {
   prepare_ = prepare;
   Answer prepared{.pids = {{self_, getpid()}}};
-  if (!prepare.job.options.local_folder.empty()) prepared.addresses[self_] = staging_.emplace(loop_, prepare, secret_).address();
+  if (!prepare.job.options.local_folder.empty())
+    prepared.addresses[self_] = staging_.emplace(loop_, prepare, secret_).address();
   answer(round, std::move(prepared));
 }
 
@@ -126,7 +132,10 @@ int LocalHost::spawn(int rank, const task::Start& start) {
     commands_ = rank_commands(prepare_, start, self_, doorway_.name());
   }
   RankProcess::Events events{
-      .output = [this, rank](Stream stream, std::string bytes) { notify(notice::Output{rank, stream, std::move(bytes)}); },
+      .output =
+          [this, rank](Stream stream, std::string bytes) {
+            notify(notice::Output{rank, stream, std::move(bytes)});
+          },
       .input_taken = [this](std::uint64_t offset) { notify(notice::InputTaken{offset}); },
       .leaving = [this, rank] { return crew_.leaving(rank); },
       .ended = [this, rank](const Death& death) { crew_.ended(rank, death); },
@@ -139,7 +148,8 @@ int LocalHost::spawn(int rank, const task::Start& start) {
 
 void LocalHost::tell(int rank, const control::ToRank& message) {
   processes_.at(rank)->send(message);
-  if (const auto* outcome = std::get_if<control::Outcome>(&message); outcome && outcome->committed) events_.committed(rank);
+  if (const auto* outcome = std::get_if<control::Outcome>(&message); outcome && outcome->committed)
+    events_.committed(rank);
 }
 
 void LocalHost::attach(int rank, const task::Attach& attach) {
@@ -177,9 +187,12 @@ control::Save LocalHost::plan_image(int rank, const task::Save& save, Checkpoint
     prepare_.folder_mark = save.folder_mark;
   }
   hold_folder();
-  control::Save message{.checkpoint = save.checkpoint, .objects = store::objects_path(save.folder), .stopping = save.stopping};
-  message.image = staging_ ? staging_->prepare_image(save.checkpoint, rank) : store::image_path(save.folder, save.checkpoint, rank);
-  if (base != kNoCheckpoint) message.base = staging_ ? staging_->find_image(base, rank) : store::image_path(save.folder, base, rank);
+  control::Save message{
+      .checkpoint = save.checkpoint, .objects = store::objects_path(save.folder), .stopping = save.stopping};
+  message.image =
+      staging_ ? staging_->prepare_image(save.checkpoint, rank) : store::image_path(save.folder, save.checkpoint, rank);
+  if (base != kNoCheckpoint)
+    message.base = staging_ ? staging_->find_image(base, rank) : store::image_path(save.folder, base, rank);
   return message;
 }
 

@@ -6,8 +6,8 @@
 #include "runtime/daemon/backend_world.h"
 #include "runtime/daemon/event_keeper.h"
 #include "runtime/daemon/rank_process.h"
-#include "runtime/daemon/staging.h"
 #include "runtime/daemon/segments.h"
+#include "runtime/daemon/staging.h"
 #include "runtime/protocol/relay.h"
 
 namespace belay::runtime {

@@ -44,7 +44,8 @@ void end_descendants() {
     std::vector<pid_t> killed;
     for (const std::string& name : list_folder("/proc")) {
       const pid_t pid = std::atoi(name.c_str());
-      if (pid > 0 && parent_of(name) == getpid() && !ends_by_itself(name) && kill(pid, SIGKILL) == 0) killed.push_back(pid);
+      if (pid > 0 && parent_of(name) == getpid() && !ends_by_itself(name) && kill(pid, SIGKILL) == 0)
+        killed.push_back(pid);
     }
     for (const pid_t pid : killed) waitpid(pid, nullptr, __WALL);
     found = !killed.empty();

@@ -47,7 +47,8 @@ RankCommand restorer_command(const task::Prepare& prepare, CheckpointId from, in
                        socket,
                        "--report",
                        std::to_string(kReportFd)};
-  for (const auto& [from_path, to_path] : prepare.moved) command.arguments.insert(command.arguments.end(), {"--moved", from_path, to_path});
+  for (const auto& [from_path, to_path] : prepare.moved)
+    command.arguments.insert(command.arguments.end(), {"--moved", from_path, to_path});
   return command;
 }
 
@@ -76,7 +77,8 @@ std::string check_library(const Job& job, const std::string& mpi) {
 }
 
 // One for each checkpoint from which the daemon restores a rank.
-std::vector<snapshot::rollback::Request> file_requests(const task::Prepare& prepare, const task::RollBack& task, int daemon) {
+std::vector<snapshot::rollback::Request> file_requests(const task::Prepare& prepare, const task::RollBack& task,
+                                                       int daemon) {
   std::vector<snapshot::rollback::Request> requests;
   for (const auto& [checkpoint, ranks] : task.sources) {
     snapshot::rollback::Request request{.folder = prepare.folder, .checkpoint = checkpoint, .force = task.force};
@@ -152,7 +154,8 @@ Answer check_host(const task::Prepare& prepare, const task::Check& check, int da
 Answer roll_back_files(const task::Prepare& prepare, const task::RollBack& task, int daemon) {
   Answer answer;
   try {
-    for (const auto& request : file_requests(prepare, task, daemon)) answer.merge({.blobs = snapshot::rollback::roll_back(request)});
+    for (const auto& request : file_requests(prepare, task, daemon))
+      answer.merge({.blobs = snapshot::rollback::roll_back(request)});
   } catch (const Failure& failure) {
     answer.error = failure.what();
   }

@@ -24,7 +24,8 @@ Fd copy_of(const Fd& segment) {
 
 Fd Segments::share(const control::ShareMemory& request) {
   auto found = segments_.find(request.key);
-  if (found == segments_.end()) found = segments_.emplace(request.key, Segment{make_segment(request.bytes), request.takers}).first;
+  if (found == segments_.end())
+    found = segments_.emplace(request.key, Segment{make_segment(request.bytes), request.takers}).first;
   Fd copy = copy_of(found->second.memory);
   if (--found->second.takers_left <= 0) segments_.erase(found);
   return copy;

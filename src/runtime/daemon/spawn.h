@@ -26,8 +26,8 @@ struct RankCommand {
 // Lifts this process's limit on descriptors, of which each rank takes several. Ranks get the limit that it had.
 void raise_descriptor_limit();
 
-// The child has a process group of its own, dies with this process, and gets `descriptors` as 0 to 3 and no others. If the
-// exec fails it writes the cause to the last of them and exits with 127.
+// The child has a process group of its own, dies with this process, and gets `descriptors` as 0 to 3 and no others. If
+// the exec fails it writes the cause to the last of them and exits with 127.
 pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descriptors);
 
 }  // namespace belay::runtime

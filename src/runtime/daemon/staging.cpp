@@ -55,7 +55,8 @@ Ranks staged_ranks(const std::string& stage, CheckpointId id) {
 StagedImage describe_image(const std::string& stage, CheckpointId id, int rank) {
   StagedImage image{id, rank};
   for (const std::string& name : list_folder(store::image_path(stage, id, rank))) {
-    struct stat file {}, earlier{};
+    struct stat file {
+    }, earlier{};
     const std::string path = store::image_path(stage, id, rank) + "/" + name;
     if (stat(path.c_str(), &file) != 0) fail_errno("cannot read {}", path);
     StagedFile& entry = image.files.emplace_back(StagedFile{name, static_cast<std::uint64_t>(file.st_size)});

@@ -30,7 +30,8 @@ void LocalHost::greet(Visitor& visitor, std::string_view bytes) {
     message = control::decode_from_rank(bytes);
     if (const auto* request = std::get_if<control::ShareMemory>(&message)) {
       Fd board = events_.share(request->key);
-      return link->send(control::encode_message(control::SharedMemory{}), board ? std::move(board) : segments_.share(*request));
+      return link->send(control::encode_message(control::SharedMemory{}),
+                        board ? std::move(board) : segments_.share(*request));
     }
   } catch (const Failure& failure) {
     return link->send(control::encode_message(control::SharedMemory{failure.what()}));
@@ -42,8 +43,8 @@ void LocalHost::greet(Visitor& visitor, std::string_view bytes) {
     return notify(notice::Fatal{who + " has a newer Belay in it than this one; use that to run it"});
   }
   if (!crew_.expects(hello->rank)) {
-    return notify(notice::Fatal{
-        fmt::format("a second process of {} has called MPI_Init; give each MPI program a `belay run` of its own", who)});
+    return notify(notice::Fatal{fmt::format(
+        "a second process of {} has called MPI_Init; give each MPI program a `belay run` of its own", who)});
   }
   visitor.rank = hello->rank;
   processes_.at(hello->rank)->connect(std::move(link), visitor.pid);

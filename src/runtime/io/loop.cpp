@@ -110,12 +110,15 @@ bool Watch::possible(int fd) {
 }
 
 Timer::Timer(Loop& loop)
-    : handle_(open_handle(loop, {}, "make a timer", [&](Handle& each) { return uv_timer_init(loop.get(), &each.timer); })) {}
+    : handle_(open_handle(loop, {}, "make a timer",
+                          [&](Handle& each) { return uv_timer_init(loop.get(), &each.timer); })) {}
 
 void Timer::once(std::chrono::microseconds delay, Action action) {
   handle_->action = std::move(action);
   uv_update_time(handle_->loop->get());
-  const auto ring = [](uv_timer_t* timer) { Handle::of(timer).loop->call(std::exchange(Handle::of(timer).action, {})); };
+  const auto ring = [](uv_timer_t* timer) {
+    Handle::of(timer).loop->call(std::exchange(Handle::of(timer).action, {}));
+  };
   uv_timer_start(&handle_->timer, ring, std::chrono::ceil<std::chrono::milliseconds>(delay).count(), 0);
 }
 

@@ -36,8 +36,9 @@ void Checkpointer::begin(Plan plan, Then then) {
 
 void Checkpointer::advance(Step step, Task task, void (Checkpointer::*next)(const Answer&)) {
   step_ = step;
-  errand_.ask(std::move(task), plan_.ranks,
-              [this, next](const Answer& answer) { answer.error.empty() ? (this->*next)(answer) : call_off(answer.error); });
+  errand_.ask(std::move(task), plan_.ranks, [this, next](const Answer& answer) {
+    answer.error.empty() ? (this->*next)(answer) : call_off(answer.error);
+  });
 }
 
 void Checkpointer::on_quiet(const Answer& answer) {

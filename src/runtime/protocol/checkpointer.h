@@ -3,8 +3,8 @@
 //   idle > quiescing > saving > writing > [mirroring] > committing > [publishing] > pruning > idle
 //
 // The ranks pause from the first step until they are all saved, or to the end if the job is to stop. Until the commit
-// has begun, an error or a failure calls the checkpoint off and the ranks go on; from then on nothing does. The steps in
-// brackets are for images that are written to each host's own disk: a partner host has a copy before the commit, and
+// has begun, an error or a failure calls the checkpoint off and the ranks go on; from then on nothing does. The steps
+// in brackets are for images that are written to each host's own disk: a partner host has a copy before the commit, and
 // the job's folder has one before any older checkpoint goes.
 #pragma once
 
@@ -17,9 +17,9 @@ class Checkpointer {
  public:
   struct Plan {
     Ranks ranks;
-    bool stopping = false;  // the ranks stay paused after the commit
-    bool staged = false;    // on the hosts' own disks
-    task::Mirror mirror;    // without partners the images are published before the commit
+    bool stopping = false;       // the ranks stay paused after the commit
+    bool staged = false;         // on the hosts' own disks
+    task::Mirror mirror;         // without partners the images are published before the commit
     Services::Action committed;  // before any rank hears of it
   };
   struct Result {
@@ -45,7 +45,16 @@ class Checkpointer {
   void lose_hosts();
 
  private:
-  enum class Step : std::uint8_t { kIdle, kQuiescing, kSaving, kWriting, kMirroring, kCommitting, kPublishing, kPruning };
+  enum class Step : std::uint8_t {
+    kIdle,
+    kQuiescing,
+    kSaving,
+    kWriting,
+    kMirroring,
+    kCommitting,
+    kPublishing,
+    kPruning
+  };
 
   void advance(Step step, Task task, void (Checkpointer::*next)(const Answer&));
   void on_quiet(const Answer& answer);

@@ -23,7 +23,8 @@ std::string signal_name(int signal) {
 }  // namespace
 
 void Crew::obey(const Order& order) {
-  std::erase_if(waits_, [&](const Wait& wait) { return std::count(order.open.begin(), order.open.end(), wait.round) == 0; });
+  std::erase_if(waits_,
+                [&](const Wait& wait) { return std::count(order.open.begin(), order.open.end(), wait.round) == 0; });
   if (const auto* task = std::get_if<task::Start>(&order.task)) return start(order, *task);
 
   std::optional<Goal> goal;
@@ -179,8 +180,12 @@ void Crew::hear(int rank, const control::FromRank& message) {
         if (member.failed) return;
         hands_.notify(notice::BackendLost{fmt::format("the MPI library failed in {}: {}", name(rank), lost.reason)});
       },
-      [&](const control::Replay& replay) { hands_.notify(notice::Replay{rank, replay.state, replay.reason, member.life}); },
-      [&](const control::LogPressure& pressure) { hands_.notify(notice::LogPressure{rank, pressure.receiver}); },
+      [&](const control::Replay& replay) {
+        hands_.notify(notice::Replay{rank, replay.state, replay.reason, member.life});
+      },
+      [&](const control::LogPressure& pressure) {
+        hands_.notify(notice::LogPressure{rank, pressure.receiver});
+      },
       [](const auto&) {},
   };
   std::visit(cases, message);
@@ -261,7 +266,8 @@ std::optional<Answer> Crew::result(const Wait& wait) {
       default: break;
     }
   }
-  const bool all_dead = std::none_of(members_.begin(), members_.end(), [](const auto& each) { return each.second.alive; });
+  const bool all_dead =
+      std::none_of(members_.begin(), members_.end(), [](const auto& each) { return each.second.alive; });
   if (wait.goal == Goal::kDetached || (wait.goal == Goal::kGone && all_dead)) hands_.drop_world();
   return answer;
 }

@@ -80,7 +80,7 @@ class Crew {
     bool finalized = false;
     bool failed = false;  // and the coordinator has been told, or has asked for it
     int status = 0;
-    std::optional<int> exit_status;  // as it has announced it, since a wrapper may hide it
+    std::optional<int> exit_status;      // as it has announced it, since a wrapper may hide it
     std::optional<task::Attach> attach;  // until it joins
     std::array<Debt, kReplies> debts;
     CheckpointId base = kNoCheckpoint;

@@ -29,7 +29,8 @@ void Supervisor::on_failure(const notice::RankFailed& failure) {
       // A rank that fails while it is restored or replayed did not do so the first time.
       if (groups_.returning(failure.rank)) return fall_back(failure.reason + " while it was replayed");
       const bool own_will = joined_ && state_.phase != Phase::kStarting;
-      return end({own_will ? Ending::Kind::kFinished : Ending::Kind::kFailed, failure.status}, failure.reason, kLastWords);
+      return end({own_will ? Ending::Kind::kFinished : Ending::Kind::kFailed, failure.status}, failure.reason,
+                 kLastWords);
     }
   }
 }
@@ -38,7 +39,8 @@ void Supervisor::on_failure(const notice::RankFailed& failure) {
 void Supervisor::await_cause(const std::string& symptom) {
   if (!attached_ || std::exchange(awaiting_cause_, true)) return;
   // The host whose silence it echoes may take this long to be called lost.
-  const Duration detection = std::chrono::milliseconds(state_.hosts.size() > 1 ? 3 * state_.options.host_timeout_ms / 2 : 0);
+  const Duration detection =
+      std::chrono::milliseconds(state_.hosts.size() > 1 ? 3 * state_.options.host_timeout_ms / 2 : 0);
   deadline_.set(kEchoPatience + detection, [this, symptom] {
     if (may_crash(symptom, 1)) recover_job(symptom, 1);
   });
@@ -98,10 +100,12 @@ void Supervisor::recover_job(const std::string& why, int status) {
 
 void Supervisor::pass_over(const std::string& why) {
   const std::string damaged = fmt::format("checkpoint {} is damaged: {}", origin_.from, why);
-  if (origin_.only) return end({Ending::Kind::kFailed, 1}, damaged + "; `belay verify` shows which checkpoints are whole");
+  if (origin_.only)
+    return end({Ending::Kind::kFailed, 1}, damaged + "; `belay verify` shows which checkpoints are whole");
   services_.reject(origin_.from);
   clear_ranks([this, damaged](CheckpointId newest) {
-    if (newest == kNoCheckpoint) return end({Ending::Kind::kFailed, 1}, damaged + "; there is no older one to restart from");
+    if (newest == kNoCheckpoint)
+      return end({Ending::Kind::kFailed, 1}, damaged + "; there is no older one to restart from");
     services_.say(fmt::format("{}; using the older checkpoint {}", damaged, newest));
     restart_from(newest);
   });

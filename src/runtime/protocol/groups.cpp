@@ -68,7 +68,8 @@ void Groups::stall(int rank, bool stalled) {
 }
 
 bool Groups::all_stalled() const {
-  return replaying() && std::all_of(replaying_.begin(), replaying_.end(), [](const auto& entry) { return entry.second; });
+  return replaying() &&
+         std::all_of(replaying_.begin(), replaying_.end(), [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace belay::runtime

@@ -39,7 +39,9 @@ class Groups {
   bool replaying() const { return !replaying_.empty(); }
   bool all_stalled() const;
   // Whether the rank is down or replaying.
-  bool returning(int rank) const { return replaying_.contains(rank) || (any_down() && down_.contains(group_of_.at(rank))); }
+  bool returning(int rank) const {
+    return replaying_.contains(rank) || (any_down() && down_.contains(group_of_.at(rank)));
+  }
 
  private:
   std::vector<int> group_of_;

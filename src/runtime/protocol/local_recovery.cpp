@@ -64,9 +64,8 @@ void Supervisor::recover_groups(const Ranks& lost, const std::string& why) {
     released();
   } else {
     deadline_.set(kSurvivorPatience, [this] { fall_back("a surviving rank does not let go of its transport"); });
-    errand_.ask(task::Quiesce{.recovering = true}, survivors, [this, released](const Answer& quiet) {
-      quiet.error.empty() ? released() : fall_back(quiet.error);
-    });
+    errand_.ask(task::Quiesce{.recovering = true}, survivors,
+                [this, released](const Answer& quiet) { quiet.error.empty() ? released() : fall_back(quiet.error); });
   }
   errand_.ask(task::Kill{}, down, [this, released, ready](const Answer&) {
     released();
@@ -96,8 +95,8 @@ void Supervisor::restore_groups(const Services::Action& then) {
   const Sources sources = groups_.sources();
   const auto start = [this, sources, then](std::uint64_t input_offset) {
     const Ranks down = groups_.down();
-    const Round life = errand_.ask(task::Start{state_.placement, sources, input_offset, std::exchange(rescued_, {})}, down,
-                                   [then](const Answer&) { then(); });
+    const Round life = errand_.ask(task::Start{state_.placement, sources, input_offset, std::exchange(rescued_, {})},
+                                   down, [then](const Answer&) { then(); });
     for (const int rank : down) lives_[rank] = life;
     services_.started();
   };

@@ -50,14 +50,14 @@ namespace task {
 struct Prepare {
   Job job;
   std::vector<RankSetting> settings;
-  std::string name;          // random, and known to no other user
-  std::string folder;        // may not exist yet
-  std::string folder_mark;   // empty unless it does, and other hosts must see it
-  bool stoppable = false;    // SIGTERM means checkpoint and stop
+  std::string name;         // random, and known to no other user
+  std::string folder;       // may not exist yet
+  std::string folder_mark;  // empty unless it does, and other hosts must see it
+  bool stoppable = false;   // SIGTERM means checkpoint and stop
   bool many_hosts = false;
   std::vector<std::pair<std::string, std::string>> moved;  // folders that have moved since the checkpoint
-  std::vector<int> groups;  // of each rank; empty unless messages are logged
-  std::string run;  // as in the manifests
+  std::vector<int> groups;                                 // of each rank; empty unless messages are logged
+  std::string run;                                         // as in the manifests
   BELAY_FIELDS(job, settings, name, folder, folder_mark, stoppable, many_hosts, moved, groups, run)
 };
 
@@ -215,10 +215,11 @@ struct Expel {
 
 }  // namespace task
 
-using Task = std::variant<task::Prepare, task::Check, task::RollBack, task::Start, task::Attach, task::Gather, task::Resume,
-                          task::Quiesce, task::Save, task::AwaitImages, task::Mirror, task::Publish, task::Outcome, task::Detach,
-                          task::AwaitFinalize, task::Finalize, task::AwaitExit, task::Signal, task::Kill,
-                          task::FetchEvents, task::RelieveLog, task::Perish, task::Suspend, task::Query, task::Dismiss, task::Expel>;
+using Task =
+    std::variant<task::Prepare, task::Check, task::RollBack, task::Start, task::Attach, task::Gather, task::Resume,
+                 task::Quiesce, task::Save, task::AwaitImages, task::Mirror, task::Publish, task::Outcome, task::Detach,
+                 task::AwaitFinalize, task::Finalize, task::AwaitExit, task::Signal, task::Kill, task::FetchEvents,
+                 task::RelieveLog, task::Perish, task::Suspend, task::Query, task::Dismiss, task::Expel>;
 
 struct Order {
   Round round = 0;
@@ -242,7 +243,8 @@ struct Answer {
   int status = 0;                  // the highest exit status
   EventLogs events;
   std::map<int, launch::Address> addresses;  // by daemon
-  BELAY_FIELDS(error, urgent, damaged, crowded, library, pids, bytes, together, blobs, input_offset, status, events, addresses)
+  BELAY_FIELDS(error, urgent, damaged, crowded, library, pids, bytes, together, blobs, input_offset, status, events,
+               addresses)
 
   void merge(Answer&& other);
 };
@@ -265,10 +267,10 @@ struct InputTaken {
 };
 
 enum class Fate : std::uint8_t {
-  kKilled,       // from outside
-  kCrashed,      // by a fault of its own
-  kGaveUp,       // by MPI_Abort or exit, which are never recovered
-  kDamaged,      // its image is
+  kKilled,   // from outside
+  kCrashed,  // by a fault of its own
+  kGaveUp,   // by MPI_Abort or exit, which are never recovered
+  kDamaged,  // its image is
 };
 
 struct RankFailed {
@@ -329,7 +331,8 @@ struct Terminated {
 }  // namespace notice
 
 using News = std::variant<notice::Output, notice::InputTaken, notice::RankFailed, notice::Joined, notice::NeverJoined,
-                          notice::DaemonLost, notice::Fatal, notice::BackendLost, notice::Replay, notice::LogPressure, notice::Terminated>;
+                          notice::DaemonLost, notice::Fatal, notice::BackendLost, notice::Replay, notice::LogPressure,
+                          notice::Terminated>;
 
 struct Notice {
   int daemon = 0;

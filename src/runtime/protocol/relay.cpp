@@ -13,7 +13,9 @@ std::size_t weight_of(const News& news) {
   return sizeof(Notice) + (output ? output->bytes.size() : 0);
 }
 
-bool starts_whole_job(const Order& order) { return std::holds_alternative<task::Start>(order.task) && order.ranks.empty(); }
+bool starts_whole_job(const Order& order) {
+  return std::holds_alternative<task::Start>(order.task) && order.ranks.empty();
+}
 
 void log_events(Ledger& ledger, Downlinks& links, int child, EventBatch batch) {
   links.send({child}, Parcel{child, Stable{batch.epoch, batch.round}});
@@ -34,7 +36,11 @@ std::optional<Answer> Reduction::add(int source, Answer answer) {
 }
 
 Branch::Branch(int self, launch::Tree subtree, Downlinks& links, Ports ports)
-    : self_(self), tree_(std::move(subtree)), children_(tree_.children(self)), links_(links), ports_(std::move(ports)) {}
+    : self_(self),
+      tree_(std::move(subtree)),
+      children_(tree_.children(self)),
+      links_(links),
+      ports_(std::move(ports)) {}
 
 void Branch::from_parent(const Down& message) {
   const auto* order = std::get_if<Order>(&message);
@@ -47,7 +53,9 @@ void Branch::from_parent(const Down& message) {
 }
 
 void Branch::take(const Order& order) {
-  const auto closed = [&](const auto& entry) { return std::count(order.open.begin(), order.open.end(), entry.first) == 0; };
+  const auto closed = [&](const auto& entry) {
+    return std::count(order.open.begin(), order.open.end(), entry.first) == 0;
+  };
   own_answers_[order.round];
   open(order.round);
   std::erase_if(own_answers_, closed);
@@ -132,7 +140,10 @@ void Branch::notify(News news) {
 bool Branch::congested() const { return unreceipted_bytes_ >= kOutputWindow; }
 
 Root::Root(launch::Tree tree, Downlinks& links, Ports ports)
-    : tree_(std::move(tree)), children_(tree_.children(launch::kCoordinator)), links_(links), ports_(std::move(ports)) {}
+    : tree_(std::move(tree)),
+      children_(tree_.children(launch::kCoordinator)),
+      links_(links),
+      ports_(std::move(ports)) {}
 
 Round Root::ask(Task task, Ranks ranks, Then then) {
   const Round round = ++last_order_;
@@ -166,7 +177,8 @@ void Root::take(int child, Report report) {
   if (report.repair != repair_ || found == open_.end()) return;
   std::optional<Answer> merged = found->second.reduction.add(child, std::move(report.answer));
   if (!merged) return;
-  while (!merged->urgent && !unconfirmed_.empty() && unconfirmed_.front().round <= report.round) unconfirmed_.pop_front();
+  while (!merged->urgent && !unconfirmed_.empty() && unconfirmed_.front().round <= report.round)
+    unconfirmed_.pop_front();
   const Then then = std::move(found->second.then);
   open_.erase(found);
   then(std::move(*merged));

@@ -5,8 +5,8 @@
 //
 // A death loses what was passing through the dead daemon, so each end keeps what it sent: the coordinator its orders
 // until a later round has been answered by all, a daemon its notices until their receipt, and its own answers while
-// their rounds are open. The coordinator adopts the orphans, repeats its orders to them, and orders Expel. On that every
-// daemon sends its notices again and starts the open rounds afresh, and reports from before it are ignored.
+// their rounds are open. The coordinator adopts the orphans, repeats its orders to them, and orders Expel. On that
+// every daemon sends its notices again and starts the open rounds afresh, and reports from before it are ignored.
 #pragma once
 
 #include <deque>

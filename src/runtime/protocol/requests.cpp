@@ -48,7 +48,8 @@ void Supervisor::enqueue(Request request, Duration timeout) {
 }
 
 void Supervisor::expire(std::uint64_t number, const std::string& error) {
-  const auto found = std::find_if(requests_.begin(), requests_.end(), [&](auto& each) { return each.number == number; });
+  const auto found =
+      std::find_if(requests_.begin(), requests_.end(), [&](auto& each) { return each.number == number; });
   if (serving_ && found == requests_.begin()) return checkpointer_.call_off(error);
   const Reply reply = std::move(found->reply);
   requests_.erase(found);
@@ -193,7 +194,8 @@ void Supervisor::try_to_stop(Duration retry) {
     if (error == kNotInitialised) return end({Ending::Kind::kFailed, 128 + SIGTERM}, preempted_ + ", but " + error);
     if (error.empty() || state_.phase == Phase::kFinishing || state_.phase == Phase::kEnding) return;
     if (error != std::exchange(last_complaint_, error)) {
-      services_.say(fmt::format("{}, but the checkpoint failed: {}. The job goes on; SIGINT ends it", preempted_, error));
+      services_.say(
+          fmt::format("{}, but the checkpoint failed: {}. The job goes on; SIGINT ends it", preempted_, error));
     }
     stop_retry_.set(retry, [this, retry] { try_to_stop(std::min<Duration>(2 * retry, kLongestRetry)); });
   });

@@ -71,7 +71,8 @@ void Supervisor::launch() {
   const auto refused = [this](const Answer& answer) {
     answer.damaged ? pass_over(answer.error) : end({Ending::Kind::kFailed, std::max(answer.status, 1)}, answer.error);
   };
-  prepare_ranks(sources, [this, sources](std::uint64_t input_offset) { start_ranks(sources, input_offset); }, refused);
+  prepare_ranks(
+      sources, [this, sources](std::uint64_t input_offset) { start_ranks(sources, input_offset); }, refused);
 }
 
 // All that comes before the ranks start. Nothing is changed until every host has passed its checks.
@@ -175,7 +176,9 @@ void Supervisor::hear(const News& news) {
       [&](const notice::LogPressure& pressure) { on_pressure(pressure); },
       [&](const notice::Joined&) { joined_ = true; },
       [&](const notice::NeverJoined& never) { never_joined_ = never.rank; },
-      [&](const notice::Fatal& fatal) { end({Ending::Kind::kFailed, 1}, fatal.message); },
+      [&](const notice::Fatal& fatal) {
+        end({Ending::Kind::kFailed, 1}, fatal.message);
+      },
       [](const auto&) {},
   };
   std::visit(cases, news);

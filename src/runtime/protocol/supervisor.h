@@ -173,7 +173,7 @@ class Supervisor {
   EventLogs rescued_;
   std::string unrepeatable_;  // why, if so
   std::string stalled_;
-  int turn_ = 0;  // of the periodic checkpoints
+  int turn_ = 0;          // of the periodic checkpoints
   bool planned_ = false;  // the next of them
 
   std::deque<Request> requests_;

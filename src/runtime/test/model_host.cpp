@@ -38,7 +38,8 @@ void ModelHost::send_up(const Up& message) {
 void ModelHost::obey(const Order& order) {
   world_.check(order.round > std::exchange(last_order_, order.round), "an order came twice or out of turn");
   const auto later = [&](Answer result) {
-    world_.at(world_.now() + world_.delay(500), [this, round = order.round, result] { alive ? answer(round, result) : void(); });
+    world_.at(world_.now() + world_.delay(500),
+              [this, round = order.round, result] { alive ? answer(round, result) : void(); });
   };
   if (const auto* start = std::get_if<task::Start>(&order.task)) {
     own_ = ranks_of(self_, start->placement);
@@ -112,12 +113,14 @@ void ModelHost::tell(int rank, const control::ToRank& message) {
   const Rank model = ranks.at(rank);
   model->to_rank = std::max(model->to_rank, world_.now() + world_.delay(100));
   world_.at(model->to_rank, [=, this] { model->state == RankState::kDead ? void() : receive(rank, model, message); });
-  if (const auto* outcome = std::get_if<control::Outcome>(&message); outcome && outcome->committed) events.committed(rank);
+  if (const auto* outcome = std::get_if<control::Outcome>(&message); outcome && outcome->committed)
+    events.committed(rank);
 }
 
 void ModelHost::attach(int rank, const task::Attach& attach) {
   control::Attach message;
-  if (!world_.state.groups.empty()) message.logging = events.logging(rank, !attach.replaying.empty() && includes(attach.replaying, rank));
+  if (!world_.state.groups.empty())
+    message.logging = events.logging(rank, !attach.replaying.empty() && includes(attach.replaying, rank));
   tell(rank, message);
 }
 
@@ -136,11 +139,13 @@ void ModelHost::receive(int rank, const Rank& model, const control::ToRank& mess
       [&](const control::Quiesce& quiesce) {
         if (model->state != RankState::kDetached) model->state = RankState::kQuiet;
         world_.check(quiesce.recovering || !model->replaying, "a replaying rank was checkpointed");
-        say(rank, model, control::Quiet{!quiesce.recovering && world_.chance(world_.scenario.refusals) ? "a socket" : ""});
+        say(rank, model,
+            control::Quiet{!quiesce.recovering && world_.chance(world_.scenario.refusals) ? "a socket" : ""});
       },
       [&](const control::Save& save) { on_save(rank, model, save); },
       [&](const control::Outcome& outcome) {
-        world_.check(!outcome.committed || model->writing == 0, "a checkpoint was committed before its image was written");
+        world_.check(!outcome.committed || model->writing == 0,
+                     "a checkpoint was committed before its image was written");
         if (std::exchange(model->writing, 0) != 0) say(rank, model, control::Written{"called off"});
         model->restored |= outcome.committed;
         go_on(rank, model);
@@ -195,7 +200,8 @@ void ModelHost::on_save(int rank, const Rank& model, const control::Save& save) 
 
 void ModelHost::go_on(int rank, const Rank& model) {
   const bool admitted = model->restored || world_.state.groups.empty();
-  if (model->state != RankState::kRunning || !admitted || model->finalizing || std::exchange(model->stepping, true)) return;
+  if (model->state != RankState::kRunning || !admitted || model->finalizing || std::exchange(model->stepping, true))
+    return;
   world_.at(world_.now() + (world_.scenario.steady ? std::chrono::seconds(1) : world_.delay(2000)), [=, this] {
     model->stepping = false;
     if (model->state == RankState::kRunning) take_step(rank, model);

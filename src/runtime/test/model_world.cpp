@@ -38,7 +38,8 @@ void World::start_children(const launch::Tree& tree, int parent, Duration time) 
     const launch::Tree subtree = tree.subtree(child);
     const Duration linked = time + (scenario.steady ? kHop : delay(500));
     hosts[child] = std::make_unique<ModelHost>(*this, child, subtree, kUnlinked);
-    at(linked, [this, parent, child] { (parent == launch::kCoordinator ? links : hosts[parent]->links).connect(child); });
+    at(linked,
+       [this, parent, child] { (parent == launch::kCoordinator ? links : hosts[parent]->links).connect(child); });
     start_children(subtree, child, linked);
   }
 }

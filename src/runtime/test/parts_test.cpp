@@ -26,7 +26,8 @@ struct Newer {
 };
 
 TEST(Codec, EitherSideMayBeTheNewerOne) {
-  const auto older = control::decode<std::vector<Older>>(control::encode(std::vector<Newer>{{-7, {{1}, {2}}, 2.0}, {8}}));
+  const auto older =
+      control::decode<std::vector<Older>>(control::encode(std::vector<Newer>{{-7, {{1}, {2}}, 2.0}, {8}}));
   EXPECT_EQ(older.at(0).number, -7);
   EXPECT_EQ(older.at(1).number, 8);
   EXPECT_EQ(control::decode<Newer>(control::encode(Older{3})).real, 1.5);
@@ -37,7 +38,8 @@ TEST(Codec, RefusesWhatDoesNotFit) {
   EXPECT_THROW(control::decode<std::int8_t>(control::encode(128)), Failure);
   EXPECT_THROW(control::decode<unsigned>(control::encode(-1)), Failure);
   EXPECT_THROW(control::decode<int>(control::encode(1) + "x"), Failure);
-  EXPECT_THROW(control::decode<std::vector<int>>("\xdd\xff\xff\xff\xff"), Failure) << "four billion elements, and none there";
+  EXPECT_THROW(control::decode<std::vector<int>>("\xdd\xff\xff\xff\xff"), Failure)
+      << "four billion elements, and none there";
   EXPECT_THROW(control::decode<Older>(std::string(1'000'000, '\x91')), Failure);
 }
 

@@ -25,9 +25,9 @@ struct Scenario {
   Recovery recovery = Recovery::kJob;
   std::int64_t every_ms = 0;
   bool staged = false;
-  bool steady = false;        // every hop takes kHop, and all else no time
-  double refusals = 0;        // the chance that a rank refuses a step of a checkpoint
-  bool logger_late = false;   // a fault put in on purpose: output goes up ahead of its events
+  bool steady = false;       // every hop takes kHop, and all else no time
+  double refusals = 0;       // the chance that a rank refuses a step of a checkpoint
+  bool logger_late = false;  // a fault put in on purpose: output goes up ahead of its events
 };
 
 inline constexpr Duration kHop{100};
@@ -157,7 +157,7 @@ class World : public Services {
   std::map<CheckpointId, std::map<int, int>> images;  // each rank's step
   std::set<CheckpointId> committed;
   std::vector<std::weak_ptr<ModelRank>> processes;
-  std::vector<int> lines;                          // that each rank has written in its present course
+  std::vector<int> lines;                         // that each rank has written in its present course
   std::vector<std::vector<std::uint64_t>> shown;  // the choices that it has printed
   std::size_t messages_to_root = 0;
   std::optional<Ending> ending;

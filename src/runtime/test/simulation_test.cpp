@@ -36,7 +36,8 @@ void disturb(World& world, int& unanswered) {
   for (int failures = 1 + static_cast<int>(world.random() % 3); failures > 0; --failures, time += world.delay(4000)) {
     world.at(time, [&world] {
       const auto living = std::count_if(world.hosts.begin(), world.hosts.end(), [](auto& host) { return host->alive; });
-      if (living > 1 && world.chance(0.5)) return world.kill_host(static_cast<int>(world.random() % world.hosts.size()));
+      if (living > 1 && world.chance(0.5))
+        return world.kill_host(static_cast<int>(world.random() % world.hosts.size()));
       world.kill_rank(static_cast<int>(world.random() % world.scenario.ranks));
     });
   }
@@ -85,7 +86,12 @@ TEST(Simulation, RefusedCheckpointsLeaveTheJobRunning) {
 
 TEST(Simulation, OneLostHostTakesNoOtherRankBack) {
   for (int seed = 0; seed < seed_count() / 5; ++seed) {
-    World world({.seed = static_cast<std::uint64_t>(seed), .hosts = 7, .ranks = 12, .steps = 40, .recovery = Recovery::kRank, .every_ms = 10});
+    World world({.seed = static_cast<std::uint64_t>(seed),
+                 .hosts = 7,
+                 .ranks = 12,
+                 .steps = 40,
+                 .recovery = Recovery::kRank,
+                 .every_ms = 10});
     world.run([&] { return world.lines[0] > 0; });
     const int victim = seed % 7;
     world.at(world.now() + world.delay(1000), [&] { world.kill_host(victim); });
