@@ -4,7 +4,7 @@ HEAT = BUILD / "examples" / "heat"
 
 
 def test_demo_restarts_to_the_same_answer():
-    output = command(SOURCE / "examples" / "demo", BUILD).stdout
+    output = command(SOURCE / "examples" / "demo", BUILD, 4000).stdout
     assert "The same answer, bit for bit: checksum" in output
     assert output.rpartition("belay restart")[2].count("greatest change") <= 8, "the job started afresh"
 
