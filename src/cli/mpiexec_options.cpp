@@ -194,7 +194,8 @@ constexpr MpiexecOption kMpiexecOptions[] = {
 // Those of `belay run`, which also takes any other in the form --name=value.
 constexpr std::string_view kBelayFlags = "resume overwrite shm";
 constexpr std::string_view kBelayOptions =
-    "dir keep mpi every mtbf stop-after recovery ssh fanout start-timeout host-timeout per-host bind local-dir exclude";
+    "dir keep mpi every mtbf stop-after recovery ssh fanout start-timeout host-timeout per-host bind log-limit "
+    "local-dir exclude";
 
 bool has_name(std::string_view names, std::string_view name) {
   const std::vector<std::string_view> all = launch::split(names, " ");

@@ -264,7 +264,8 @@ class Starter::State : public std::enable_shared_from_this<State> {
       const auto named = by_name_.find(std::string(word));
       if (named == by_name_.end() || addresses_.contains(named->second) || !checking_in_.contains(named->second))
         continue;
-      checking_in_[named->second] = Event::after(loop_, kRestOfComplaint, [this, daemon = named->second] { give_up(daemon, 1); });
+      checking_in_[named->second] =
+          Event::after(loop_, kRestOfComplaint, [this, daemon = named->second] { give_up(daemon, 1); });
     }
   }
 
