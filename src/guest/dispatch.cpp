@@ -222,7 +222,8 @@ template <int kSignal>
 long on_kill(Call call) {
   const int signal = argument<int>(call, kSignal);
   if (argument<int>(call, 0) != state.process || signal == 0) return pass_on(call);
-  constexpr SignalSet kFatal = kFaults | signal_bit(SIGABRT) | signal_bit(SIGKILL) | signal_bit(SIGTERM) | signal_bit(SIGINT) | signal_bit(SIGQUIT);
+  constexpr SignalSet kFatal = kFaults | signal_bit(SIGABRT) | signal_bit(SIGKILL) | signal_bit(SIGTERM) |
+                               signal_bit(SIGINT) | signal_bit(SIGQUIT);
   if (signal < 0 || signal >= NSIG || (kFatal & signal_bit(signal)) == 0) return 0;
   note_loss(Loss::kRaised, signal);
   leave_guest();

@@ -79,6 +79,7 @@ class Job {
   // Serves the worlds until every rank has said something, and returns that.
   std::string hear_all() {
     std::vector<pollfd> events;
+    events.reserve(links_.size() + worlds_.size());
     for (const Fd& link : links_) events.push_back({link.get(), POLLIN, 0});
     for (const auto& [host, world] : worlds_) events.push_back({world.descriptor(), POLLIN, 0});
     std::optional<std::string> said;

@@ -65,7 +65,8 @@ Library examine_library(const std::string& path) {
 // Libraries with their own ABI come first, since those are better tried.
 constexpr const char* kLibraryNames[] = {"libmpi.so.40",    "libmpich.so.12",  "libmpi.so.12",
                                          "libmpi_abi.so.1", "libmpi_abi.so.0", "libmpi.so"};
-constexpr const char* kFoldersOfPrefix[] = {"", "/lib", "/lib64", "/lib/release", "/lib/" BELAY_MULTIARCH};
+constexpr const char* kMultiarchFolder = "/lib/" BELAY_MULTIARCH;
+constexpr const char* kFoldersOfPrefix[] = {"", "/lib", "/lib64", "/lib/release", kMultiarchFolder};
 // Red Hat's and SUSE's packages keep out of the linker's path.
 constexpr const char* kSystemPrefixes[] = {"/usr/local",
                                            "/usr",

@@ -29,7 +29,8 @@ int change_name(int folder, const char* path, Change change, long call, Args... 
   return static_cast<int>(guarded([&](Recorder& recorder) { recorder.before_name_change(name, change); },
                                   [&] {
                                     const long result = arch::syscall(call, arguments...);
-                                    if (result == 0) change == Change::kCreate ? note_unsynced(name) : note_removed(name);
+                                    if (result == 0)
+                                      change == Change::kCreate ? note_unsynced(name) : note_removed(name);
                                     return result;
                                   }));
 }
@@ -116,12 +117,16 @@ BELAY_EXPORT int fchmod(int fd, mode_t mode) noexcept {
 
 BELAY_EXPORT int unlink(const char* path) noexcept { return unlinkat(AT_FDCWD, path, 0); }
 BELAY_EXPORT int rmdir(const char* path) noexcept { return unlinkat(AT_FDCWD, path, AT_REMOVEDIR); }
-BELAY_EXPORT int remove(const char* path) noexcept { return unlink(path) == 0 ? 0 : errno == EISDIR ? rmdir(path) : -1; }
+BELAY_EXPORT int remove(const char* path) noexcept {
+  return unlink(path) == 0 ? 0 : errno == EISDIR ? rmdir(path) : -1;
+}
 BELAY_EXPORT int mkdir(const char* path, mode_t mode) noexcept { return mkdirat(AT_FDCWD, path, mode); }
 BELAY_EXPORT int mkfifo(const char* path, mode_t mode) noexcept { return mkfifoat(AT_FDCWD, path, mode); }
 BELAY_EXPORT int symlink(const char* target, const char* path) noexcept { return symlinkat(target, AT_FDCWD, path); }
 BELAY_EXPORT int link(const char* from, const char* to) noexcept { return linkat(AT_FDCWD, from, AT_FDCWD, to, 0); }
-BELAY_EXPORT int rename(const char* from, const char* to) noexcept { return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0); }
+BELAY_EXPORT int rename(const char* from, const char* to) noexcept {
+  return renameat2(AT_FDCWD, from, AT_FDCWD, to, 0);
+}
 
 BELAY_EXPORT int renameat(int from_folder, const char* from, int to_folder, const char* to) noexcept {
   return renameat2(from_folder, from, to_folder, to, 0);

@@ -56,9 +56,10 @@ std::vector<std::string> check_plan(Plan& plan, const Request& request) {
   const auto give_up_on = [&](const std::string& path, const std::optional<std::string>& fault) {
     if (!fault) return false;
     if (!request.force) {
-      fail("{} cannot be rolled back to checkpoint {}: {}; put the job's own file back, or restart with --force or "
-           "--exclude PATH to go on with it as it is",
-           path, request.checkpoint, *fault);
+      fail(
+          "{} cannot be rolled back to checkpoint {}: {}; put the job's own file back, or restart with --force or "
+          "--exclude PATH to go on with it as it is",
+          path, request.checkpoint, *fault);
     }
     lines.push_back(fmt::format("{} is not rolled back: {}", path, *fault));
     return true;
@@ -71,7 +72,8 @@ std::vector<std::string> check_plan(Plan& plan, const Request& request) {
   std::erase_if(plan.contents, [&](auto& entry) {
     if (!give_up_on(entry.first, fault_of_content(plan, entry.first, entry.second))) return false;
     // A rank that had it open cannot be restored without it.
-    if (path_exists(entry.first) || plan.names.contains(entry.first) || !is_folder(parent_path(entry.first))) return true;
+    if (path_exists(entry.first) || plan.names.contains(entry.first) || !is_folder(parent_path(entry.first)))
+      return true;
     plan.to_create_empty.push_back({entry.first, entry.second.mode});
     return true;
   });

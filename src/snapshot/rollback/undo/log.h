@@ -11,12 +11,11 @@
 // byte to the clock file, then makes the note durable, and only then changes anything. Whoever sees that change gets a
 // higher stamp. That holds even on NFS, where appends are not atomic but a close precedes a later open.
 //
-// A log is its durable length (8 bytes, and their checksum) and then records: a length (8 bytes), a checksum (8), a Note
-// as MessagePack, and any data. Notes count once a seal follows them. Past the durable length a crash may have left
-// anything; before it, a fault is damage.
+// A log is its durable length (8 bytes, and their checksum) and then records: a length (8 bytes), a checksum (8), a
+// Note as MessagePack, and any data. Notes count once a seal follows them. Past the durable length a crash may have
+// left anything; before it, a fault is damage.
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -38,7 +37,7 @@ struct FileKey {
   std::uint64_t volume = 0;
   std::uint64_t inode = 0;
   BELAY_FIELDS(volume, inode)
-  auto operator<=>(const FileKey&) const = default;
+  bool operator<(const FileKey& other) const { return fields() < other.fields(); }
 };
 
 // Stored, so both only ever grow at their end.
@@ -56,7 +55,7 @@ enum class Kind : std::uint8_t {
 
 struct Note {
   Kind kind = Kind::kAbsent;
-  std::string path;  // canonical; empty for a file that is open but has lost its name
+  std::string path;    // canonical; empty for a file that is open but has lost its name
   bool local = false;  // on a disk of the writer's host, as opposed to the job folder's or a network's
   FileKey key;
   std::uint32_t mode = 0;

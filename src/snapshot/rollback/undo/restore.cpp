@@ -32,7 +32,7 @@ Settings canonical_settings(const Settings& given) {
 // The clock is never synced, so a crash may have set it back.
 void advance_clock(const std::string& job_folder, std::uint64_t last_stamp) {
   const File clock = File::open(undo_path(job_folder) + "/clock", O_WRONLY);
-  if (clock.stamp().size < last_stamp) clock.write_at(last_stamp - 1, {"", 1});
+  if (clock.stamp().size < last_stamp) clock.write_at(last_stamp - 1, std::string(1, '\0'));
 }
 
 }  // namespace
