@@ -58,6 +58,10 @@ constexpr JobOption kJobOptions[] = {
      [](Options& o, Text v) {
        if (std::count(o.exclude.begin(), o.exclude.end(), v) == 0) o.exclude.push_back(v);
      }},
+    {"Checkpoints", "--checkpointer", "NAME", "what saves the ranks: builtin or criu",
+     [](Options& o, Text v) {
+       o.criu = one_of<bool>(v, {{"builtin", false}, {"criu", true}});
+     }},
     {"Network", "--mpi", "LIB", "auto, mpich, openmpi, or the path of a library or its prefix",
      [](Options& o, Text v) {
        o.mpi = parse_library(v);

@@ -53,10 +53,11 @@ struct Options {
   bool tag_output = false;
   int input_rank = 0;  // or kNoRank
   std::string local_folder;
-  std::vector<std::string> exclude;  // paths that do not roll back
+  std::vector<std::string> exclude;                    // paths that do not roll back
   std::uint64_t log_limit = std::uint64_t{256} << 20;  // of each rank's sender log, in bytes
+  bool criu = false;                                   // saves the ranks in place of the built-in checkpointer
   BELAY_FIELDS(mpi, shm, keep, every_ms, host_mtbf_ms, stop_after_ms, timeout_ms, recovery, host_timeout_ms, hostfile,
-               hosts, per_host, method, binding, tag_output, input_rank, local_folder, exclude, log_limit)
+               hosts, per_host, method, binding, tag_output, input_rank, local_folder, exclude, log_limit, criu)
 };
 
 struct Job {

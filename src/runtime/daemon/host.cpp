@@ -193,6 +193,7 @@ control::Save LocalHost::plan_image(int rank, const task::Save& save, Checkpoint
       staging_ ? staging_->prepare_image(save.checkpoint, rank) : store::image_path(save.folder, save.checkpoint, rank);
   if (base != kNoCheckpoint)
     message.base = staging_ ? staging_->find_image(base, rank) : store::image_path(save.folder, base, rank);
+  if (prepare_.job.options.criu) message.checkpointer = criu_checkpointer();
   return message;
 }
 

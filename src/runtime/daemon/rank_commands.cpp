@@ -118,7 +118,18 @@ void check_images(const task::Prepare& prepare, const task::Check& check, int da
   }
 }
 
+void check_criu(const Options& options) {
+  if (options.recovery == Recovery::kNode || options.recovery == Recovery::kRank) {
+    fail("--checkpointer criu stops the whole job for each checkpoint; use it with --recovery job or off");
+  }
+  launch::Finished check = launch::run_to_end({.words = {criu_checkpointer(), "check"}}, std::chrono::seconds(60));
+  if (check.status != 0)
+    fail("{}", check.status ? check.output.substr(0, check.output.find('\n')) : "`criu check` hangs");
+}
+
 }  // namespace
+
+std::string criu_checkpointer() { return install_prefix() + "/libexec/belay/belay-criu"; }
 
 std::string install_prefix() {
   static const std::string prefix = parent_path(parent_path(launch::own_program()));
@@ -141,6 +152,7 @@ Answer check_host(const task::Prepare& prepare, const task::Check& check, int da
   try {
     if (check.starting && !prepare.folder_mark.empty()) launch::check_folder(prepare.folder, prepare.folder_mark);
     if (ranks.empty()) return answer;
+    if (check.starting && prepare.job.options.criu) check_criu(prepare.job.options);
     if (!check.mpi.empty()) answer.library = check_library(prepare.job, check.mpi);
     if (check.starting) check_programs(prepare, !check.sources.empty(), ranks, answer);
     check_images(prepare, check, daemon);

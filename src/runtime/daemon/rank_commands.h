@@ -10,6 +10,7 @@ namespace belay::runtime {
 
 // Where Belay is installed: the folder above bin.
 std::string install_prefix();
+std::string criu_checkpointer();
 
 // The job's environment without what an outer launcher has told its own processes.
 std::vector<std::string> clean_environment(const Job& job);

@@ -69,6 +69,7 @@ void Supervisor::serve() {
   } else if (!requests_.empty()) {
     serving_ = true;
     if (requests_.front().library) return switch_library();
+    if (state_.options.criu) return checkpoint_detached();
     checkpointer_.begin(plan_for(requests_.front()), [this](const auto& result) { on_checkpoint(result); });
   }
 }
@@ -93,6 +94,32 @@ void Supervisor::complete(const std::string& error, CheckpointId id) {
   serving_ = false;
   reply(error, id);
   serve();
+}
+
+// Another checkpoint package saves plain processes, so the ranks have no transports while it works.
+void Supervisor::checkpoint_detached() {
+  const auto saved = [this, epoch = state_.epoch](const Checkpointer::Result& result) {
+    const bool superseded = result.interrupted || state_.phase != Phase::kRunning || state_.epoch != epoch;
+    if (superseded || (result.error.empty() && requests_.front().after != After::kGoOn)) return on_checkpoint(result);
+    attach({}, [this, result](const Answer& attached) {
+      if (!attached.error.empty()) return await_cause(attached.error);
+      run(attached);
+      on_checkpoint(result);
+    });
+  };
+  deadline_.set(kSwitchPatience, [this] { recover_job("the ranks hung while dropping their transports", 1); });
+  errand_.ask(task::Quiesce{}, [this, saved](const Answer& quiet) {
+    if (!quiet.error.empty()) {
+      deadline_.cancel();
+      root_.tell(task::Resume{});
+      return complete(quiet.error, kNoCheckpoint);
+    }
+    attached_ = false;
+    errand_.ask(task::Detach{}, [this, saved](const Answer&) {
+      deadline_.cancel();
+      checkpointer_.begin(plan_for(requests_.front()), saved);
+    });
+  });
 }
 
 void Supervisor::on_checkpoint(const Checkpointer::Result& result) {

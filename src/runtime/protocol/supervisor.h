@@ -128,6 +128,7 @@ class Supervisor {
   void expire(std::uint64_t number, const std::string& error);
   void serve();
   Checkpointer::Plan plan_for(const Request& request);
+  void checkpoint_detached();
   void on_checkpoint(const Checkpointer::Result& result);
   void switch_library();
   void reattach(const std::string& mpi);
