@@ -114,6 +114,7 @@ Client::Client(const std::string& folder) {
   }
   if (meant.empty()) fail("no job is running on this host, and there is no job folder here; give the job's folder");
   std::vector<std::string> names;
+  names.reserve(meant.size());
   for (const auto& entry : meant) names.push_back(entry.first);
   if (names.size() > 1) refuse_several(names);
   std::tie(folder_, status_) = *meant.begin();

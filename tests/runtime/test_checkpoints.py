@@ -147,14 +147,15 @@ def test_a_damaged_checkpoint_is_passed_over(job, damage):
     finish_solver(job, 2, repeats=True)
 
 
-FAULT_POINTS = ["checkpoint-prepare", "commit-sync", "commit-manifest", "commit-renamed", "prune-manifest", "prune-images"]
+FAULT_POINTS = "checkpoint-prepare commit-sync commit-manifest commit-renamed prune-manifest prune-images".split()
 
 
 @pytest.mark.parametrize("point", FAULT_POINTS)
 def test_a_kill_or_a_full_disk_at_any_step_loses_nothing(job, tmp_path, point):
     faults = tmp_path / "faults"
     faults.mkdir()
-    advance(job.run("-n", 2, "--keep", 1, "--exclude", faults, JOB, "solver", env={**os.environ, "BELAY_FAULTS": str(faults)}))
+    environment = {**os.environ, "BELAY_FAULTS": str(faults)}
+    advance(job.run("-n", 2, "--keep", 1, "--exclude", faults, JOB, "solver", env=environment))
     job.checkpoint()
     (faults / point).write_text("full")
     done = job.checkpoint(status=0 if point.startswith("prune") else 1)

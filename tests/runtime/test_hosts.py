@@ -75,13 +75,14 @@ def test_a_master_survives_its_logger_and_then_its_own_host(cluster, tmp_path):
     cluster.crash(logger)
     advance(await_recovery(job, 1), 20)
     cluster.crash(master)
-    advance(await_recovery(job, 2), 20)
+    advance(await_recovery(job, 2), 20).checkpoint()
     assert finish(job).endswith("agreed\n") and restarts(job) == [1, 1, 0], job.stderr
 
 
 def test_a_host_that_is_cut_off_ends_its_ranks_before_they_are_replaced(cluster, tmp_path):
     a, b, c = cluster.hosts[:3]
-    job = cluster.job(tmp_path).run("-n", 3, *in_a_chain([a, b, c]), "--host-timeout", "4s", "--recovery", "node", JOB, "solver")
+    job = cluster.job(tmp_path)
+    job.run("-n", 3, *in_a_chain([a, b, c]), "--host-timeout", "4s", "--recovery", "node", JOB, "solver")
     victim = advance(job).pids()[1]
     doomed = [victim, job.status()["hosts"][1]["pid"]]
     with cluster.cut_off(b):
@@ -98,7 +99,8 @@ def test_a_lost_host_loses_no_checkpoint_that_is_on_its_own_disk(cluster, tmp_pa
     ssh = tmp_path / "ssh"
     ssh.write_text('#!/bin/bash\nexec ssh "${@:1:$#-1}" "export BELAY_FAULTS=/run/faults; ${!#}"\n')
     ssh.chmod(0o755)
-    job = cluster.job(tmp_path).run("-n", 3, "--hosts", f"{a},{b},{c}", "--ssh", ssh, "--local-dir", "/run/local", JOB, "solver")
+    job = cluster.job(tmp_path)
+    job.run("-n", 3, "--hosts", f"{a},{b},{c}", "--ssh", ssh, "--local-dir", "/run/local", JOB, "solver")
     advance(job).checkpoint()
     wait_until(lambda: len(list(job.folder.glob("checkpoints/1/rank-*"))) == 3, "the images to reach the job's folder")
     assert len(cluster.command("find", "/run/local", "-name", "rank-*", on=c).stdout.split()) == 2, "its own and a copy"

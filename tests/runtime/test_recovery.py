@@ -78,6 +78,8 @@ def test_chaos(job, scope):
     await_recovery(job, kills)
     expected = [victims.count(f"killed rank {rank}") if scope == "rank" else kills for rank in range(3)]
     assert restarts(job) == expected, job.stderr
+    # This waits for the replays, which would differ if they found the file that ends the solver.
+    job.checkpoint()
     finish_solver(job, 3)
 
 

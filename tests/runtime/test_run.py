@@ -130,7 +130,8 @@ def test_nothing_outlives_a_kill(job, victim, transport):
     processes, files = family(job.launcher.pid), shared_memory_of(job.pids())
     sockets = [line.split()[-1] for line in Path("/proc/net/unix").read_text().splitlines() if "@belay-job" in line]
     mine = [name for name in sockets if name[1:].encode() in (job.folder / "status").read_bytes()]
-    victims = {"launcher": processes[0], "keeper": processes[1], "daemon": status["hosts"][0]["pid"], "rank": job.pids()[1]}
+    daemon = status["hosts"][0]["pid"]
+    victims = {"launcher": processes[0], "keeper": processes[1], "daemon": daemon, "rank": job.pids()[1]}
     os.kill(victims[victim], signal.SIGKILL)
     job.wait({"launcher": -signal.SIGKILL, "rank": 137}.get(victim, 1))
     assert job.status()["state"] == ("killed" if victim == "launcher" else "failed")
@@ -141,7 +142,8 @@ def test_nothing_outlives_a_kill(job, victim, transport):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
 def test_signals_reach_the_ranks_of_a_job_without_a_folder(job, number):
-    script = f"trap 'echo caught; kill -9 $!; trap - {number.value}; kill -{number.value} $$' {number.value}; sleep 1000 & echo up; wait"
+    n = number.value
+    script = f"trap 'echo caught; kill -9 $!; trap - {n}; kill -{n} $$' {n}; sleep 1000 & echo up; wait"
     job.spawn(BELAY, "run", "-n", 1, "sh", "-c", script)
     wait_until(lambda: "up" in job.stdout, "the rank")
     job.launcher.send_signal(number)
@@ -190,7 +192,8 @@ def test_ranks_are_bound_only_when_there_is_room():
         pytest.skip("needs two CPUs")
 
     def counts(ranks, **variables):
-        words = ["taskset", "-c", ",".join(map(str, cpus)), BELAY, "run", "-n", ranks, "env", "-u", "OMP_NUM_THREADS", "nproc"]
+        words = ["taskset", "-c", ",".join(map(str, cpus)), BELAY, "run", "-n", ranks]
+        words += ["env", "-u", "OMP_NUM_THREADS", "nproc"]
         return command(*words, env={**os.environ, **variables}).stdout.split()
 
     assert counts(2, OMP_NUM_THREADS="1") == ["1", "1"]

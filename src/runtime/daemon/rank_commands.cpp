@@ -178,7 +178,7 @@ std::map<int, RankCommand> rank_commands(const task::Prepare& prepare, const tas
                                          const std::string& socket) {
   const Job& job = prepare.job;
   const Ranks ranks = ranks_of(daemon, start.placement);
-  std::vector<Cpus> cpus = bind_ranks(job.options.binding, std::ssize(ranks), threads_per_rank(job));
+  const std::vector<Cpus> cpus = bind_ranks(job.options.binding, std::ssize(ranks), threads_per_rank(job));
   std::map<int, RankCommand> programs, commands;
   for (std::size_t local = 0; local < ranks.size(); ++local) {
     const int rank = ranks[local];
@@ -202,7 +202,7 @@ std::map<int, RankCommand> rank_commands(const task::Prepare& prepare, const tas
     } else {
       command = restorer_command(prepare, source_of(start.sources, rank), rank, socket);
     }
-    command.cpus = setting.cpus.empty() ? std::move(cpus[local]) : setting.cpus;
+    command.cpus = setting.cpus.empty() ? cpus[local] : setting.cpus;
     command.shielded = prepare.stoppable;
     command.reads_input = rank == job.options.input_rank;
   }

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::chrono::seconds kSignalGrace{2};
 constexpr std::chrono::seconds kKillPatience{30};
+constexpr std::chrono::seconds kLastReplayPatience{20};
 // For the death that kept a backend from booting to be reported.
 constexpr std::chrono::milliseconds kBootEchoPatience{300};
 
@@ -151,6 +152,10 @@ void Supervisor::on_attached(const Answer& answer) {
 void Supervisor::await_end() {
   errand_.ask(task::AwaitFinalize{}, [this](const Answer&) {
     all_finalizing_ = true;
+    if (groups_.replaying()) {
+      deadline_.set(kLastReplayPatience,
+                    [this] { fall_back("all ranks have reached MPI_Finalize, and a replay has not ended"); });
+    }
     serve();
   });
   errand_.ask(task::AwaitExit{}, [this](const Answer& answer) {

@@ -37,7 +37,7 @@ void ModelHost::send_up(const Up& message) {
 
 void ModelHost::obey(const Order& order) {
   world_.check(order.round > std::exchange(last_order_, order.round), "an order came twice or out of turn");
-  const auto later = [&](Answer result) {
+  const auto later = [&](const Answer& result) {
     world_.at(world_.now() + world_.delay(500),
               [this, round = order.round, result] { alive ? answer(round, result) : void(); });
   };
