@@ -176,6 +176,21 @@ TEST_F(RollBack, LeavesAHostsOwnDisksToThatHost) {
   EXPECT_TRUE(list_folder(work).empty());
 }
 
+TEST_F(RollBack, FollowsAFileToItsOtherNameOnceOneIsCopiedAway) {
+  put_job_folder_on_another_file_system();
+  put_file(work + "/log", "first\n");
+  ASSERT_EQ(link((work + "/log").c_str(), (work + "/twin").c_str()), 0);
+  start_ranks(1);
+  const Tree before = checkpoint(1);
+  tell(0, [](unsigned) {
+    append_a_line(0);
+    unlink("log");
+    unlink("twin");
+  });
+  restart(request(1));
+  EXPECT_TRUE(read_tree(work) == before);
+}
+
 TEST_F(RollBack, CoversAForkedChild) {
   start_ranks(1);
   const Tree before = checkpoint(1);

@@ -1,7 +1,6 @@
 #include "snapshot/rollback/undo/plan.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "snapshot/rollback/undo/recorder.h"
 
@@ -45,8 +44,8 @@ class Planner {
   void take(const Plan::Source& source) {
     const Note& note = source.note();
     if (note.kind == Kind::kLength || note.kind == Kind::kBytes) {
-      if (const std::string* home = home_of(note)) return take_content(*home, source);
-      if (note.other_names || note.path.empty()) homeless_[note.key].push_back(source);
+      if (const std::string* home = home_of(note)) take_content(*home, source);
+      if (note.other_names || note.path.empty()) history_[note.key].push_back(source);
     } else if (!has_path_or_ancestor(plan_.names, note.path)) {
       if (note.kind == Kind::kKeptFile) follow_kept_file(source);
       plan_.names.emplace(note.path, source);
@@ -61,15 +60,25 @@ class Planner {
     if (!name_is_unchanged || (known != homes_.end() && note.other_names)) {
       return known == homes_.end() ? nullptr : &known->second;
     }
-    for (const Plan::Source& earlier : std::exchange(homeless_[note.key], {})) take_content(note.path, earlier);
+    if (known == homes_.end()) catch_up(note);
     return &(homes_[note.key] = note.path);
+  }
+
+  // A file turns up under one more of its old names.
+  void catch_up(const Note& note) {
+    const auto earlier = history_.find(note.key);
+    if (earlier == history_.end()) return;
+    for (const Plan::Source& source : earlier->second) take_content(note.path, source);
   }
 
   void follow_kept_file(const Plan::Source& source) {
     const Note& note = source.note();
     const std::string home = *home_of(note);
     if (note.copied) {
-      if (!note.other_names) homes_.erase(note.key);  // its number is free for a new file
+      // The copy parts from the file, which lives on under its other names, or frees its number for a new file.
+      if (home == note.path) homes_.erase(note.key);
+      if (home != note.path) catch_up(note);
+      if (!note.other_names) history_.erase(note.key);
     } else if (const auto kept = File::try_open(source.kept_file(), O_PATH)) {
       homes_[volumes_.place_of(kept->fd()).key] = home;  // the job's folder may itself have been copied
     }
@@ -93,7 +102,7 @@ class Planner {
   Plan& plan_;
   Volumes volumes_;
   std::map<FileKey, std::string> homes_;
-  std::map<FileKey, std::vector<Plan::Source>> homeless_;  // on files that may yet turn up under an old name
+  std::map<FileKey, std::vector<Plan::Source>> history_;  // of files that may have several names
 };
 
 // A rank notes a file once in each of its own intervals, so all of another's logs count, however old.
