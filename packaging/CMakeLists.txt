@@ -4,7 +4,7 @@ configure_file(belay.pc.in "${BELAY_LIB}/pkgconfig/belay.pc" @ONLY)
 configure_file(belay-fortran.pc.in "${BELAY_LIB}/pkgconfig/belay-fortran.pc" @ONLY)
 install(DIRECTORY "${BELAY_LIB}/pkgconfig" DESTINATION lib)
 install(FILES modulefile DESTINATION share/modulefiles/belay RENAME "${PROJECT_VERSION}")
-install(FILES ../LICENSE ../README.md DESTINATION share/doc/belay OPTIONAL)
+install(FILES ../LICENSE ../README.md DESTINATION share/doc/belay)
 install(DIRECTORY ../docs DESTINATION share/doc/belay PATTERN man EXCLUDE)
 add_subdirectory(../docs/man man)
 

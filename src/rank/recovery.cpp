@@ -35,7 +35,8 @@ void Recovery::attach(const control::Logging& logging, bool restored) {
       snapshot::advance_clock(event.source, static_cast<std::int64_t>(event.value));
   }
   if (logging.replay) endpoint_.begin_replay();
-  replaying_ = endpoint_.replaying();
+  // A replay that ended just before this attachment has yet to be reported.
+  replaying_ = logging.replay || (replaying_ && !restored);
   // The logger may be new, or may have missed the last board's last events.
   announce_events();
   if (restored && unrepeatable_) daemon_.send(control::Replay{control::Replay::kUnrepeatable, unrepeatable_});
