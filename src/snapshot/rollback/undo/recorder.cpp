@@ -12,6 +12,9 @@ namespace {
 constexpr std::uint32_t kLocalFileSystems[] = {0xef53,     0x58465342, 0x9123683e, 0x01021994,
                                                0x858458f6, 0x794c7630, 0x2fc12fc1, 0xf2f52010};
 
+// What the kernel appends to the name of an open file once that name is removed.
+constexpr std::string_view kLostName = " (deleted)";
+
 bool is_bound_to_fail(const std::string& path, Recorder::Change change) {
   using enum Recorder::Change;
   const std::optional<struct stat> status = status_of(path);
@@ -117,7 +120,7 @@ std::uint64_t Recorder::before_write(int fd, Span span, Unseen unseen) {
   if (!status || !S_ISREG(status->stx_mode) || status->stx_nlink == 0) return 0;
   const Volumes::Place place = volumes_.place_of(fd);
   auto known = contents_.find(place.key);
-  const auto has_found_a_name = [&] { return known->second.is_nameless && !name_of(fd).ends_with(" (deleted)"); };
+  const auto has_found_a_name = [&] { return known->second.is_nameless && !name_of(fd).ends_with(kLostName); };
   if (known == contents_.end() || unseen != Unseen::kNot || has_found_a_name()) {
     known = contents_.insert_or_assign(place.key, begin_content(fd, place, unseen)).first;
   }
@@ -131,7 +134,13 @@ Recorder::Content Recorder::begin_content(int fd, Volumes::Place place, Unseen u
   if (system_call(SYS_fstat, fd, &status) < 0) fail_errno("cannot examine {}", name_of(fd));
   Note note{.kind = Kind::kLength, .path = name_of(fd), .local = place.local, .key = place.key};
   if (!note.path.starts_with('/') || context_.excludes(note.path)) return {};
-  if (const auto named = status_of(note.path); !named || named->st_ino != status.st_ino) note.path.clear();
+  const auto is_its_name = [&] {
+    const std::optional<struct stat> named = status_of(note.path);
+    return named && named->st_ino == status.st_ino;
+  };
+  // The name by which it was opened may have been removed, and given to it again.
+  if (!is_its_name() && note.path.ends_with(kLostName)) note.path.resize(note.path.size() - kLostName.size());
+  if (!is_its_name()) note.path.clear();
   note.other_names = status.st_nlink > 1;
   Content content{.identity = note, .length = static_cast<std::uint64_t>(status.st_size)};
   content.is_nameless = note.path.empty();
