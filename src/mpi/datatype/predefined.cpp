@@ -31,6 +31,9 @@ struct PairRow {
 
 static_assert(sizeof(long) == 8 && sizeof(long double) == 16 && sizeof(wchar_t) == 4);
 
+// An extension of MPICH and Open MPI. It cannot share MPI_REAL2's handle, since programs compare the two.
+constexpr std::uintptr_t kCFloat16 = 0x206;
+
 #define BELAY_NAMED(handle) handle, #handle
 
 auto primitive_rows() {
@@ -61,6 +64,7 @@ auto primitive_rows() {
       {BELAY_NAMED(MPI_UINT16_T), uint16, 2},
       {BELAY_NAMED(MPI_UINT32_T), uint32, 4},
       {BELAY_NAMED(MPI_UINT64_T), uint64, 8},
+      {reinterpret_cast<MPI_Datatype>(kCFloat16), "MPIX_C_FLOAT16", real16, 2},
       {BELAY_NAMED(MPI_FLOAT), real32, 4},
       {BELAY_NAMED(MPI_DOUBLE), real64, 8},
       {BELAY_NAMED(MPI_LONG_DOUBLE), long_double, 16},
