@@ -23,7 +23,8 @@ void Daemon::connect(const std::string& socket_name) {
   // Where Yama guards ptrace, this lets the daemon's other ranks copy messages straight from this one.
   ucred daemon{};
   socklen_t length = sizeof daemon;
-  if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &daemon, &length) == 0) arch::syscall(SYS_prctl, PR_SET_PTRACER, daemon.pid);
+  if (getsockopt(fd(), SOL_SOCKET, SO_PEERCRED, &daemon, &length) == 0)
+    arch::syscall(SYS_prctl, PR_SET_PTRACER, daemon.pid);
 }
 
 void Daemon::reconnect(const std::string& socket_name) {

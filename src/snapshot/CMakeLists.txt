@@ -17,7 +17,4 @@ target_link_options(belay-restore PRIVATE -static -no-pie -Wl,-Ttext-segment=0x1
 
 belay_program(belay-criu FOLDERS criu DESTINATION libexec/belay USES belay_proc)
 
-file(GLOB rollback CONFIGURE_DEPENDS rollback/CMakeLists.txt)
-if(rollback)
-  add_subdirectory(rollback)
-endif()
+add_subdirectory(rollback)

@@ -1,5 +1,3 @@
 belay_library(transport FOLDERS . shm USES belay_base)
 belay_unit_tests(transport USES belay_transport)
-if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/backend/CMakeLists.txt")
-  add_subdirectory(backend)
-endif()
+add_subdirectory(backend)

@@ -63,8 +63,12 @@ Arena::Scope::~Scope() { entered = outer_; }
 
 [[gnu::noinline]] void* operator new(std::size_t bytes) { return belay::channel::sim::allocate(bytes); }
 void* operator new[](std::size_t bytes) { return belay::channel::sim::allocate(bytes); }
-void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept { return belay::channel::sim::allocate(bytes); }
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  return belay::channel::sim::allocate(bytes);
+}
 [[gnu::noinline]] void operator delete(void* block) noexcept { belay::channel::sim::deallocate(block); }
 void operator delete[](void* block) noexcept { belay::channel::sim::deallocate(block); }
-[[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept { belay::channel::sim::deallocate(block); }
+[[gnu::noinline]] void operator delete(void* block, std::size_t /*bytes*/) noexcept {
+  belay::channel::sim::deallocate(block);
+}
 void operator delete[](void* block, std::size_t /*bytes*/) noexcept { belay::channel::sim::deallocate(block); }

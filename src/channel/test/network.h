@@ -14,7 +14,9 @@ namespace belay::channel::sim {
 class Network {
  public:
   Network(int ranks, std::minstd_rand& random)
-      : random_(random), limits_{1100 + 1024 * (random() % 2), 2048, 1200 + 1400 * (random() % 2), random() % 2 == 0}, queues_(ranks * ranks) {
+      : random_(random),
+        limits_{1100 + 1024 * (random() % 2), 2048, 1200 + 1400 * (random() % 2), random() % 2 == 0},
+        queues_(ranks * ranks) {
     for (int rank = 0; rank < ranks; ++rank) ports_.emplace_back(*this, rank);
   }
 

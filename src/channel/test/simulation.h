@@ -12,13 +12,13 @@ enum class Grouping { job, node, rank };
 // A safety rule to take out, to show that the checks would notice.
 enum class Sabotage {
   none,
-  no_drain,             // save without waiting for frames in flight
-  no_wait_for_logger,   // messages leave the host at once
-  only_own_events,      // they wait for the sender's events, not the whole host's
-  trim_before_commit,   // logs are trimmed when an image is made
-  forget_matches,       // wildcards are not replayed
-  forget_misses,        // failed tests are not replayed
-  send_during_replay,   // new messages leave before the old ones are checked
+  no_drain,            // save without waiting for frames in flight
+  no_wait_for_logger,  // messages leave the host at once
+  only_own_events,     // they wait for the sender's events, not the whole host's
+  trim_before_commit,  // logs are trimmed when an image is made
+  forget_matches,      // wildcards are not replayed
+  forget_misses,       // failed tests are not replayed
+  send_during_replay,  // new messages leave before the old ones are checked
 };
 
 struct Scenario {

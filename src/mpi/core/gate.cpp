@@ -57,7 +57,8 @@ void Gate::withdraw() {
   ++contenders_;
   // It tells nobody when it leaves, since that would cost it on every call.
   const std::atomic<std::uint32_t> never = 0;
-  for (std::int64_t pause = 5'000; favoured_call_.load(std::memory_order_acquire); pause += pause < 500'000 ? pause : 0) {
+  for (std::int64_t pause = 5'000; favoured_call_.load(std::memory_order_acquire);
+       pause += pause < 500'000 ? pause : 0) {
     futex_wait(never, 0, pause);
   }
   --contenders_;

@@ -19,10 +19,10 @@ struct KindFacts {
 
 // In the order of Kind.
 constexpr KindFacts kKindFacts[] = {
-    {"communicator", MPI_ERR_COMM},  {"datatype", MPI_ERR_TYPE},   {"error handler", MPI_ERR_ERRHANDLER},
-    {"file", MPI_ERR_FILE},          {"group", MPI_ERR_GROUP},     {"info object", MPI_ERR_INFO},
-    {"message", MPI_ERR_REQUEST},    {"operation", MPI_ERR_OP},    {"request", MPI_ERR_REQUEST},
-    {"session", MPI_ERR_SESSION},    {"window", MPI_ERR_WIN},      {"tool handle", MPI_ERR_ARG},
+    {"communicator", MPI_ERR_COMM}, {"datatype", MPI_ERR_TYPE}, {"error handler", MPI_ERR_ERRHANDLER},
+    {"file", MPI_ERR_FILE},         {"group", MPI_ERR_GROUP},   {"info object", MPI_ERR_INFO},
+    {"message", MPI_ERR_REQUEST},   {"operation", MPI_ERR_OP},  {"request", MPI_ERR_REQUEST},
+    {"session", MPI_ERR_SESSION},   {"window", MPI_ERR_WIN},    {"tool handle", MPI_ERR_ARG},
 };
 
 }  // namespace

@@ -40,7 +40,8 @@ class SendBuffer final : public Extension {
 };
 
 struct SendBuffer::Message final : Link, channel::Listener {
-  Message(SendBuffer& owner, const Outgoing& outgoing) : owner(owner), order(owner.next_order_++), copy(outgoing.buffer) {
+  Message(SendBuffer& owner, const Outgoing& outgoing)
+      : owner(owner), order(owner.next_order_++), copy(outgoing.buffer) {
     outgoing.fill(send);
     send.buffer = copy.buffer();
     send.listener = this;
@@ -79,10 +80,13 @@ class SendBuffer::Flush final : public PassiveRequest {
   std::uint64_t until;
 };
 
-bool SendBuffer::flushed_up_to(std::uint64_t order) const { return messages_.empty() || messages_.front().order >= order; }
+bool SendBuffer::flushed_up_to(std::uint64_t order) const {
+  return messages_.empty() || messages_.front().order >= order;
+}
 
 void SendBuffer::complete_flushes() {
-  for (; !flushes_.empty() && flushed_up_to(flushes_.front()->until); flushes_.pop_front()) flushes_.front()->complete();
+  for (; !flushes_.empty() && flushed_up_to(flushes_.front()->until); flushes_.pop_front())
+    flushes_.front()->complete();
 }
 
 MPI_Request SendBuffer::start_flush(int subject) {
@@ -96,8 +100,9 @@ void SendBuffer::send(const Outgoing& outgoing) {
   while (!has_room(bytes) && progress()) {
   }
   if (!has_room(bytes)) {
-    error(MPI_ERR_BUFFER, "the message has {} bytes, but the attached buffer has {} of its {} free; attach a larger one",
-          bytes, size_ - used_, size_);
+    error(MPI_ERR_BUFFER,
+          "the message has {} bytes, but the attached buffer has {} of its {} free; attach a larger one", bytes,
+          size_ - used_, size_);
   }
   if (send_now(outgoing.peer, outgoing.envelope, outgoing.buffer)) return;
   auto* message = new Message(*this, outgoing);
@@ -117,7 +122,8 @@ SendBuffer* buffer_in(const BufferSlot& slot) { return static_cast<SendBuffer*>(
 
 void send_buffered(const Outgoing& outgoing) {
   if (outgoing.to_nobody()) return;
-  const Session* session = Session::find(reinterpret_cast<MPI_Session>(static_cast<std::uintptr_t>(outgoing.comm.session())));
+  const Session* session =
+      Session::find(reinterpret_cast<MPI_Session>(static_cast<std::uintptr_t>(outgoing.comm.session())));
   SendBuffer* buffer = buffer_in(outgoing.comm.send_buffer);
   if (!buffer && session) buffer = buffer_in(session->send_buffer);
   if (!buffer) buffer = buffer_in(process_buffer());
@@ -195,16 +201,24 @@ void api::Buffer_detach(void* buffer_addr, MPI_Count* size) { detach_buffer(proc
 void api::Buffer_flush() { flush_buffer(process_buffer()); }
 void api::Buffer_iflush(MPI_Request* request) { start_buffer_flush(process_buffer(), 0, request); }
 
-void api::Comm_attach_buffer(MPI_Comm comm, void* buffer, MPI_Count size) { attach_buffer(Comm::from(comm).send_buffer, buffer, size); }
-void api::Comm_detach_buffer(MPI_Comm comm, void* buffer_addr, MPI_Count* size) { detach_buffer(Comm::from(comm).send_buffer, buffer_addr, size); }
+void api::Comm_attach_buffer(MPI_Comm comm, void* buffer, MPI_Count size) {
+  attach_buffer(Comm::from(comm).send_buffer, buffer, size);
+}
+void api::Comm_detach_buffer(MPI_Comm comm, void* buffer_addr, MPI_Count* size) {
+  detach_buffer(Comm::from(comm).send_buffer, buffer_addr, size);
+}
 void api::Comm_flush_buffer(MPI_Comm comm) { flush_buffer(Comm::from(comm).send_buffer); }
 void api::Comm_iflush_buffer(MPI_Comm comm, MPI_Request* request) {
   const Comm& owner = Comm::from(comm);
   start_buffer_flush(owner.send_buffer, owner.name(), request);
 }
 
-void api::Session_attach_buffer(MPI_Session session, void* buffer, MPI_Count size) { attach_buffer(Session::from(session).send_buffer, buffer, size); }
-void api::Session_detach_buffer(MPI_Session session, void* buffer_addr, MPI_Count* size) { detach_buffer(Session::from(session).send_buffer, buffer_addr, size); }
+void api::Session_attach_buffer(MPI_Session session, void* buffer, MPI_Count size) {
+  attach_buffer(Session::from(session).send_buffer, buffer, size);
+}
+void api::Session_detach_buffer(MPI_Session session, void* buffer_addr, MPI_Count* size) {
+  detach_buffer(Session::from(session).send_buffer, buffer_addr, size);
+}
 void api::Session_flush_buffer(MPI_Session session) { flush_buffer(Session::from(session).send_buffer); }
 void api::Session_iflush_buffer(MPI_Session session, MPI_Request* request) {
   const Session& owner = Session::from(session);

@@ -50,7 +50,8 @@ class Slice final : public channel::Layout {
 MPI_Count total_count(int partitions, MPI_Count count) {
   MPI_Count total = 0;
   if (partitions < 0) error(MPI_ERR_ARG, "the number of partitions is {}, but must not be negative", partitions);
-  if (count < 0 || __builtin_mul_overflow(count, partitions, &total)) error(MPI_ERR_COUNT, "the count {} is not valid", count);
+  if (count < 0 || __builtin_mul_overflow(count, partitions, &total))
+    error(MPI_ERR_COUNT, "the count {} is not valid", count);
   return total;
 }
 
@@ -60,13 +61,17 @@ Cut cut_of(const channel::Buffer& buffer, int partitions) {
 
 void check_partition(const Request& request, int partition, const Cut& cut) {
   if (static_cast<std::uint64_t>(partition) < cut.partitions) return;
-  throw Error(MPI_ERR_ARG, fmt::format("there is no partition {}; the request has {}", partition, cut.partitions), request.subject());
+  throw Error(MPI_ERR_ARG, fmt::format("there is no partition {}; the request has {}", partition, cut.partitions),
+              request.subject());
 }
 
 class PartitionedSend final : public Request, private channel::Listener {
  public:
   PartitionedSend(const Outgoing& outgoing, int partitions)
-      : Request(outgoing.comm.name()), type_(outgoing.type), cut_(cut_of(outgoing.buffer, partitions)), parts_(partitions) {
+      : Request(outgoing.comm.name()),
+        type_(outgoing.type),
+        cut_(cut_of(outgoing.buffer, partitions)),
+        parts_(partitions) {
     const std::uint64_t context = pair_context(outgoing.comm, outgoing.peer, outgoing.envelope.tag, true);
     const auto prepare = [&](channel::Send& send, int tag, const channel::Buffer& buffer) {
       outgoing.fill(send);
@@ -85,7 +90,8 @@ class PartitionedSend final : public Request, private channel::Listener {
     check_partition(*this, partition, cut_);
     Part& part = parts_[partition];
     if (state() != State::active || std::exchange(part.ready, true)) {
-      throw Error(MPI_ERR_REQUEST, fmt::format("partition {} is ready already, or the request is not started", partition), subject());
+      throw Error(MPI_ERR_REQUEST,
+                  fmt::format("partition {} is ready already, or the request is not started", partition), subject());
     }
     transmit(part.send);
   }
@@ -117,7 +123,11 @@ class PartitionedSend final : public Request, private channel::Listener {
 class PartitionedReceive final : public Request, private Task {
  public:
   PartitionedReceive(const Incoming& incoming, int partitions)
-      : Request(incoming.comm.name()), type_(incoming.type), buffer_(incoming.buffer), wanted_(incoming.envelope), own_cut_(cut_of(buffer_, partitions)) {
+      : Request(incoming.comm.name()),
+        type_(incoming.type),
+        buffer_(incoming.buffer),
+        wanted_(incoming.envelope),
+        own_cut_(cut_of(buffer_, partitions)) {
     cut_receive_.envelope = {pair_context(incoming.comm, wanted_.source, wanted_.tag, false), kCutTag, wanted_.source};
     cut_receive_.buffer = channel::Buffer::of(&senders_cut_, sizeof senders_cut_);
     cut_receive_.listener = this;
@@ -127,7 +137,8 @@ class PartitionedReceive final : public Request, private Task {
     check_partition(*this, partition, own_cut_);
     if (state() == State::inactive) return true;
     const std::size_t first = partition * own_cut_.partition_bytes;
-    return test_or_wait(Patience::test, [&] { return state() != State::active || has_bytes(first, first + own_cut_.partition_bytes); });
+    return test_or_wait(Patience::test,
+                        [&] { return state() != State::active || has_bytes(first, first + own_cut_.partition_bytes); });
   }
 
  private:
@@ -168,7 +179,8 @@ class PartitionedReceive final : public Request, private Task {
     const std::size_t sent = senders_cut_.partitions * senders_cut_.partition_bytes;
     outcome = {wanted_.source, wanted_.tag, static_cast<std::int64_t>(std::min(sent, buffer_.bytes))};
     if (sent <= buffer_.bytes) return complete();
-    complete_with_error(MPI_ERR_TRUNCATE, fmt::format("{} bytes were sent, but the buffer holds only {}", sent, buffer_.bytes));
+    complete_with_error(MPI_ERR_TRUNCATE,
+                        fmt::format("{} bytes were sent, but the buffer holds only {}", sent, buffer_.bytes));
   }
 
   bool has_bytes(std::size_t first, std::size_t end) const {
@@ -203,7 +215,8 @@ T& partitioned(MPI_Request handle, const char* maker) {
 
 void api::Psend_init(const void* buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
                      MPI_Comm comm, MPI_Info /*info*/, MPI_Request* request) {
-  persist<PartitionedSend>(request, Outgoing(buf, total_count(partitions, count), datatype, dest, tag, comm), partitions);
+  persist<PartitionedSend>(request, Outgoing(buf, total_count(partitions, count), datatype, dest, tag, comm),
+                           partitions);
 }
 
 void api::Precv_init(void* buf, int partitions, MPI_Count count, MPI_Datatype datatype, int source, int tag,
@@ -229,7 +242,8 @@ void api::Pready_list(int length, const int array_of_partitions[], MPI_Request r
 
 void api::Parrived(MPI_Request request, int partition, int* flag) {
   int& arrived = required(flag, "flag");
-  arrived = request == MPI_REQUEST_NULL || partitioned<PartitionedReceive>(request, "MPI_Precv_init").arrived(partition);
+  arrived =
+      request == MPI_REQUEST_NULL || partitioned<PartitionedReceive>(request, "MPI_Precv_init").arrived(partition);
 }
 
 }  // namespace belay::mpi

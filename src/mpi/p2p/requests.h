@@ -44,7 +44,9 @@ class SendRequest final : public Request, private channel::Listener, public Pool
 class ReceiveRequest final : public Request, private channel::Listener, public Pooled<ReceiveRequest> {
  public:
   explicit ReceiveRequest(const Incoming& incoming)
-      : Request(incoming.comm.name()), wanted_(incoming.envelope), type_(type_needed_by(incoming.buffer, incoming.type)) {
+      : Request(incoming.comm.name()),
+        wanted_(incoming.envelope),
+        type_(type_needed_by(incoming.buffer, incoming.type)) {
     incoming.fill(receive_);
     receive_.listener = this;
   }
