@@ -91,7 +91,7 @@ bool host_has_fabric() {
          path_exists("/dev/kgni0");
 }
 
-Environment backend_environment(Environment job, Family family, const Site& site) {
+Environment backend_environment(Environment job, const Library& library, const Site& site) {
   std::erase_if(job, [](const std::string& entry) {
     return std::ranges::any_of(kForeignPrefixes, [&](std::string_view prefix) { return entry.starts_with(prefix); });
   });
@@ -103,7 +103,10 @@ Environment backend_environment(Environment job, Family family, const Site& site
     if (!network_chosen) set_default(job, site.one_host ? "OMPI_MCA_btl=self,vader" : "OMPI_MCA_btl=self,vader,tcp");
   }
   if (site.one_host && !value_of(job, "UCX_NET_DEVICES")) set_default(job, "UCX_TLS=self,sm");
-  if (family == Family::kOpenMpi) {
+  // MPICH 5.0.2 hangs on UCX 1.22's TCP transport when ranks start by sending each other long messages.
+  const bool uses_sockets = !site.one_host && !site.has_fabric;
+  if (uses_sockets && library.has_ucx_and_libfabric) set_default(job, "MPIR_CVAR_CH4_NETMOD=ofi");
+  if (library.family == Family::kOpenMpi) {
     for (const char* name : {"btl_vader_backing_directory", "btl_sm_backing_directory", "orte_tmpdir_base"}) {
       set_entry(job, std::string("OMPI_MCA_") + name + "=" + site.scratch);
     }

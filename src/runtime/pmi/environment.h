@@ -26,6 +26,6 @@ bool host_has_fabric();
 
 // Drops what another launcher left there, enforces the settings that correctness needs, and adds those for a quick
 // start that the user has not made.
-Environment backend_environment(Environment job, Family family, const Site& site);
+Environment backend_environment(Environment job, const Library& library, const Site& site);
 
 }  // namespace belay::runtime::pmi

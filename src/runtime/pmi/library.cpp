@@ -59,7 +59,8 @@ Library examine_library(const std::string& path) {
   const bool open_mpi = names.mention("libopen-pal") || names.mention("libopen_mpi") || names.mention("ompi_mpi_");
   return {.path = absolute_path(path),
           .family = open_mpi ? Family::kOpenMpi : Family::kMpich,
-          .protocol = open_mpi || names.mention("libpmix.so") ? Protocol::kPmix : Protocol::kPmi1};
+          .protocol = open_mpi || names.mention("libpmix.so") ? Protocol::kPmix : Protocol::kPmi1,
+          .has_ucx_and_libfabric = names.mention("libucp.so") && names.mention("libfabric.so")};
 }
 
 // Libraries with their own ABI come first, since those are better tried.

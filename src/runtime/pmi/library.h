@@ -13,6 +13,7 @@ struct Library {
   std::string path;  // absolute
   Family family = Family::kMpich;
   Protocol protocol = Protocol::kPmi1;
+  bool has_ucx_and_libfabric = false;
 };
 
 // `choice` is auto, mpich, openmpi (in any letter case), or the path of a library or of its prefix. The first three are

@@ -184,7 +184,7 @@ World::World(WorldPlan plan, Callbacks callbacks) : parts_(new Parts{std::move(c
                   .scratch = parts_->scratch.path()};
   parts_->backend = {.library = plan.library.path,
                      .stub = plan.helpers + "/belay-guest",
-                     .environment = backend_environment(std::move(plan.environment), plan.library.family, site),
+                     .environment = backend_environment(std::move(plan.environment), plan.library, site),
                      .litter_folder = site.scratch};
   Exchange exchange = parts_->callbacks.allgather;
   if (site.one_host) exchange = [this](std::string blob) { gathered({std::move(blob)}); };

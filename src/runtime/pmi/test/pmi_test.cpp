@@ -87,7 +87,7 @@ TEST(Pmi1, HangsUpOnWhatItDoesNotKnow) {
 TEST(BackendEnvironment, EnforcesSafetyAndRespectsChoices) {
   const Environment made =
       backend_environment({"UCX_RCACHE_ENABLE=y", "OMPI_MCA_btl=self,tcp", "PMI_FD=5", "PMIX_RANK=3", "HOME=/home/a"},
-                          Family::kOpenMpi, {.one_host = true});
+                          {.family = Family::kOpenMpi}, {.one_host = true});
   EXPECT_EQ(value_of(made, "UCX_RCACHE_ENABLE"), "n");
   EXPECT_EQ(value_of(made, "OMPI_MCA_btl"), "self,tcp");
   EXPECT_EQ(value_of(made, "HOME"), "/home/a");
@@ -95,10 +95,17 @@ TEST(BackendEnvironment, EnforcesSafetyAndRespectsChoices) {
 }
 
 TEST(BackendEnvironment, LeavesAFabricToTheLibrary) {
-  const Environment made = backend_environment({}, Family::kOpenMpi, {.has_fabric = true});
+  const Environment made = backend_environment({}, {.family = Family::kOpenMpi}, {.has_fabric = true});
   for (const char* name : {"OMPI_MCA_pml", "OMPI_MCA_btl", "UCX_TLS", "HWLOC_COMPONENTS"}) {
     EXPECT_FALSE(value_of(made, name)) << name;
   }
+}
+
+TEST(BackendEnvironment, PrefersLibfabricOnlyOverSockets) {
+  const Library both{.has_ucx_and_libfabric = true};
+  EXPECT_EQ(value_of(backend_environment({}, both, {}), "MPIR_CVAR_CH4_NETMOD"), "ofi");
+  EXPECT_FALSE(value_of(backend_environment({}, both, {.has_fabric = true}), "MPIR_CVAR_CH4_NETMOD"));
+  EXPECT_FALSE(value_of(backend_environment({}, {}, {}), "MPIR_CVAR_CH4_NETMOD"));
 }
 
 std::string refusal(const std::string& choice) {
