@@ -33,10 +33,18 @@ int run_subcommand(const Subcommand& subcommand, std::vector<std::string> words)
   app.get_formatter()->column_width(28);
   Command command(app);
   const Action action = subcommand.define(command);
+  // CLI11 would take the first word after "--" for a DIR that was left out.
+  std::vector<std::string> after_dashes;
+  if (const auto dashes = std::find(words.begin(), words.end(), "--");
+      dashes != words.end() && command.rest_words() && app.get_option_no_throw("DIR")) {
+    after_dashes.assign(dashes + 1, words.end());
+    words.erase(dashes, words.end());
+  }
   try {
     std::reverse(words.begin(), words.end());
     app.parse(words);
     finish_parsing(app, command.rest_words());
+    for (std::string& word : after_dashes) command.rest_words()->push_back(std::move(word));
   } catch (const CLI::CallForHelp&) {
     std::fputs(app.help().c_str(), stdout);
     return 0;

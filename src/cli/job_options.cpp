@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "cli/command.h"
+#include "control/rank_messages.h"
 #include "runtime/launch/text.h"
 
 namespace belay::cli {
@@ -25,6 +26,18 @@ Value one_of(Text text, std::initializer_list<std::pair<const char*, Value>> cho
 }
 
 std::int64_t time_or_off(Text text) { return launch::lower_case(text) == "off" ? 0 : parse_milliseconds(text); }
+
+unsigned debug_events(Text text) {
+  unsigned events = 0;
+  for (const std::string_view name : launch::split(text, ", ")) {
+    events |= one_of<unsigned>(std::string(name), {{"crash", control::kOnCrash},
+                                                   {"error", control::kOnError},
+                                                   {"abort", control::kOnAbort},
+                                                   {"hang", control::kOnHang},
+                                                   {"off", 0}});
+  }
+  return events;
+}
 
 struct JobOption {
   const char* group;
@@ -97,6 +110,17 @@ constexpr JobOption kJobOptions[] = {
                                        {"socket", Binding::kSocket}});
      }},
     {"Ranks", "--tag-output", nullptr, "begin each line with its rank", [](Options& o, Text) { o.tag_output = true; }},
+    {"Debugging", "--hold", "WHERE", "stop every rank at exec or init, until `belay release`",
+     [](Options& o, Text v) {
+       o.hold = one_of<runtime::Hold>(v, {{"exec", runtime::Hold::kExec}, {"init", runtime::Hold::kInit}});
+     }},
+    {"Debugging", "--debug-on", "EVENTS", "hold a rank for a debugger at any of crash,error,abort,hang; or off",
+     [](Options& o, Text v) { o.debug_on = debug_events(v); }},
+    {"Debugging", "--hold-all", nullptr, "hold the other ranks with it", [](Options& o, Text) { o.hold_all = true; }},
+    {"Debugging", "--hold-limit", "TIME", "after which such a hold ends by itself (30m), or off",
+     [](Options& o, Text v) { o.hold_limit_ms = time_or_off(v); }},
+    {"Debugging", "--notify", "COMMAND", "a shell line to run at such a hold, with BELAY_DEBUG_* set",
+     [](Options& o, Text v) { o.notify = v; }},
 };
 
 using Given = std::vector<std::pair<const JobOption*, std::string>>;

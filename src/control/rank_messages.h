@@ -43,7 +43,8 @@ struct Hello {
   int rank = 0;
   bool restored = false;
   std::uint64_t events = 0;  // how many events the rank had made when it was saved
-  BELAY_FIELDS(protocol, rank, restored, events)
+  std::uint64_t layout = 0;  // the address of its debug::Layout
+  BELAY_FIELDS(protocol, rank, restored, events, layout)
 };
 
 struct Attached {
@@ -137,6 +138,16 @@ struct Replay {
   BELAY_FIELDS(state, reason)
 };
 
+enum DebugEvent : unsigned { kOnRequest = 0, kOnCrash = 1, kOnError = 2, kOnAbort = 4, kOnHang = 8 };
+
+// The rank is about to stop itself, and waits for a debugger until it gets SIGCONT.
+struct Held {
+  DebugEvent event = kOnRequest;
+  std::string reason;  // a whole line, which names the rank
+  bool all = false;    // the other ranks should stop too
+  BELAY_FIELDS(event, reason, all)
+};
+
 // To the rank.
 
 // The MPI library that the rank boots as a guest. A PMI-1 socket, if it needs one, travels with the Attach.
@@ -171,7 +182,10 @@ struct Attach {
   std::string folder;    // the job's folder, absolute; it may not exist before the first checkpoint
   Logging logging;
   bool any_crowded = false;  // some host has; the same for all ranks
-  BELAY_FIELDS(epoch, hosts, shared_memory, backend, crowded, program, folder, logging, any_crowded)
+  unsigned debug_on = 0;     // DebugEvents
+  bool debuggable = false;   // as after AdmitDebuggers
+  BELAY_FIELDS(epoch, hosts, shared_memory, backend, crowded, program, folder, logging, any_crowded, debug_on,
+               debuggable)
 };
 
 struct Resume {
@@ -214,6 +228,11 @@ struct RelieveLog {
   BELAY_FIELDS()
 };
 
+// A debugger that is not the daemon's descendant is about to attach.
+struct AdmitDebuggers {
+  BELAY_FIELDS()
+};
+
 // The memfd travels with it.
 struct SharedMemory {
   std::string error;
@@ -221,7 +240,8 @@ struct SharedMemory {
 };
 
 using FromRank = std::variant<Hello, Attached, Quiet, Saved, Written, Detached, Finalizing, Abort, BackendLost,
-                              ShareMemory, Exiting, EventsWaiting, LogPressure, Replay>;
-using ToRank = std::variant<Attach, Resume, Quiesce, Save, Outcome, Detach, Finalized, SharedMemory, RelieveLog>;
+                              ShareMemory, Exiting, EventsWaiting, LogPressure, Replay, Held>;
+using ToRank =
+    std::variant<Attach, Resume, Quiesce, Save, Outcome, Detach, Finalized, SharedMemory, RelieveLog, AdmitDebuggers>;
 
 }  // namespace belay::control

@@ -14,3 +14,4 @@ target_link_options(belay_rank PRIVATE -static-libstdc++ -static-libgcc -Wl,-z,n
 set_target_properties(belay_rank PROPERTIES OUTPUT_NAME belay SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY "${BELAY_LIB}"
                                             LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 install(TARGETS belay_rank LIBRARY DESTINATION lib)
+set_source_files_properties(layout.cpp PROPERTIES COMPILE_OPTIONS "-fno-access-control;-Wno-invalid-offsetof")

@@ -41,7 +41,7 @@ void Agent::join(const std::string& socket_name, int rank) {
   rank_ = rank;
   pid_ = snapshot::real_pid();
   daemon_.connect(socket_name);
-  daemon_.send(control::Hello{.rank = rank});
+  daemon_.send(control::Hello{.rank = rank, .layout = publish_layout()});
   mpi::Gate::prepare();
   flush_output_by_lines();
 

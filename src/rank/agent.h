@@ -10,6 +10,7 @@
 
 #include "channel/endpoint.h"
 #include "rank/daemon.h"
+#include "rank/debugging.h"
 #include "rank/recovery.h"
 #include "rank/regions.h"
 #include "rank/transports.h"
@@ -60,6 +61,7 @@ class Agent {
   void obey(const control::Detach& detach);
   void obey(const control::Finalized& finalized);
   void obey(const control::RelieveLog& relieve);
+  void obey(const control::AdmitDebuggers& /*admit*/) { admit_debuggers(); }
   void obey(const control::SharedMemory& /*unasked*/) {}
 
   void learn_layout(const control::Attach& attach);

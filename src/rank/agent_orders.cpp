@@ -40,6 +40,7 @@ void Agent::learn_layout(const control::Attach& attach) {
 void Agent::obey(const control::Attach& attach) {
   try {
     learn_layout(attach);
+    watch_for(attach);
     if (just_restored_) {
       snapshot::rollback::resume_after_restore(attach.folder, rank_);
       regions_.restore();
@@ -147,7 +148,7 @@ void Agent::come_back(const std::string& socket_name) {
   leaving_unannounced_ = leaving_;
   endpoint_->note_committed();
   daemon_.reconnect(socket_name);
-  daemon_.send(control::Hello{.rank = rank_, .restored = true, .events = event_position()});
+  daemon_.send(control::Hello{.rank = rank_, .restored = true, .events = event_position(), .layout = publish_layout()});
 }
 
 void Agent::obey(const control::Outcome& outcome) {

@@ -50,17 +50,21 @@ void shield_from_sigterm() {
 void join_job() {
   if (agent) return;
   auto made = std::make_unique<rank::Agent>();
+  rank::publish_plugin();
   const char* socket_name = std::getenv(control::kSocketVariable);
   const char* rank = std::getenv(control::kRankVariable);
   if (!socket_name || !rank) {
     if (const std::string refusal = foreign_launch_refusal(); !refusal.empty()) throw Failure(refusal);
+    rank::publish_layout();
     made->run_alone();
     agent = made.release();
     return;
   }
   if (std::getenv(control::kShieldVariable)) shield_from_sigterm();
+  rank::prepare_for_debuggers(made->daemon());
   made->join(socket_name, std::atoi(rank));
   agent = made.release();
+  rank::prepare_for_stack_overflow();
   on_exit(on_program_exit, nullptr);
   if (!agent->recovery()) return;
   recorded_thread = arch::thread_pointer();
@@ -73,8 +77,10 @@ void leave_job() { agent->leave(); }
 void abort_job(int status, std::string_view reason) {
   std::fflush(nullptr);
   if (agent && agent->is_rank() && agent->daemon().connected()) {
+    rank::hold_if_wanted(reason.find(" called MPI_Abort ") != reason.npos ? control::kOnAbort : control::kOnError,
+                         reason);
     agent->daemon().send(control::Abort{status, std::string(reason)});
-    // The daemon ends this process, or holds it for a debugger.
+    // The daemon ends this process.
     for (const std::atomic<std::uint32_t> never = 0;;) futex_wait(never, 0, 1'000'000'000);
   }
   report(reason);

@@ -31,6 +31,9 @@ enum class Recovery : std::uint8_t { kAuto, kOff, kJob, kNode, kRank };
 // kAuto gives each rank an equal share of the cores, if there are enough.
 enum class Binding : std::uint8_t { kAuto, kNone, kHardwareThread, kCore, kNuma, kSocket };
 
+// Where the ranks stop until they are released. Restored ranks stop where they were saved.
+enum class Hold : std::uint8_t { kNone, kExec, kInit };
+
 inline constexpr std::int64_t kAutomaticInterval = -1;
 inline constexpr int kNoRank = -1;
 
@@ -56,8 +59,14 @@ struct Options {
   std::vector<std::string> exclude;                    // paths that do not roll back
   std::uint64_t log_limit = std::uint64_t{256} << 20;  // of each rank's sender log, in bytes
   bool criu = false;                                   // saves the ranks in place of the built-in checkpointer
+  Hold hold = Hold::kNone;                             // not kept by a restart
+  unsigned debug_on = 0;                               // control::DebugEvents
+  bool hold_all = false;
+  std::int64_t hold_limit_ms = 1'800'000;
+  std::string notify;
   BELAY_FIELDS(mpi, shm, keep, every_ms, host_mtbf_ms, stop_after_ms, timeout_ms, recovery, host_timeout_ms, hostfile,
-               hosts, per_host, method, binding, tag_output, input_rank, local_folder, exclude, log_limit, criu)
+               hosts, per_host, method, binding, tag_output, input_rank, local_folder, exclude, log_limit, criu, hold,
+               debug_on, hold_all, hold_limit_ms, notify)
 };
 
 struct Job {

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "mpi/core/engine.h"
 #include "mpi/core/process.h"
+#include "mpi/core/waits.h"
 
 namespace belay::mpi {
 namespace {
@@ -47,6 +48,20 @@ void yield_core() {
   const Outside outside;
   arch::syscall(SYS_sched_yield);
 }
+
+class Resting {
+ public:
+  explicit Resting(LongWait* wait) : wait_(wait) {
+    if (wait_) wait_->resting = 1;
+  }
+  Resting(const Resting&) = delete;
+  ~Resting() {
+    if (wait_) wait_->resting = 0;
+  }
+
+ private:
+  LongWait* wait_;
+};
 
 }  // namespace
 
@@ -121,6 +136,8 @@ void Waiter::step() {
   if (progress()) {
     idle_rounds_ = 0;
     idle_since_ = 0;
+    if (long_waits.any) [[unlikely]]
+      long_waits.end();
     if (gate.wanted()) yield_core();
   } else if (++idle_rounds_ >= spin_rounds() || gate.wanted()) {
     idle();
@@ -136,6 +153,8 @@ void Waiter::idle() {
     idle_since_ = now;
     sleep_ = 0;
   }
+  const bool worth_noting = now - idle_since_ > kLongWaitNanoseconds;
+  const Resting resting(worth_noting ? long_waits.note(idle_since_, now, woken_ == Woken::by_memory) : nullptr);
   contended = now < contended_until;
   const bool rung = woken_ == Woken::by_message && engine.endpoint->woken_by_near_only() && !gate.shared();
   // What rings no bell is found sooner by yielding, so long as the core is this rank's own.

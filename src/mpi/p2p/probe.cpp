@@ -1,6 +1,7 @@
 // Probes, and the receives of messages that a probe has claimed.
 #include "mpi/api.h"
 #include "mpi/core/engine.h"
+#include "mpi/core/waits.h"
 #include "mpi/p2p/requests.h"
 
 namespace belay::mpi {
@@ -38,6 +39,7 @@ bool probe(int source, int tag, MPI_Comm handle, Patience patience, MPI_Message*
     kFromNobody.store(status);
     return true;
   }
+  if (patience == Patience::wait) long_waits.probed = wanted;
   channel::Inbound* found = look_for(wanted, patience);
   if (message) *message = found ? (new ClaimedMessage(*found, subject))->publish() : MPI_MESSAGE_NULL;
   if (!found) return false;

@@ -25,6 +25,7 @@ void Coordinator::serve(const control::Command& command, const Desk::Respond& re
       [&](const commands::Strike& request) { respond(strike(request)); },
       [&](const commands::Migrate& request) { migrate(request, respond); },
       [&](const commands::Query& query) {
+        if (const auto reply = debugging_.serve(query)) return respond(*reply);
         session_->root().ask(task::Query{query.topic, query.argument}, {}, [respond](Answer answer) {
           respond({.error = std::move(answer.error), .parts = std::move(answer.blobs)});
         });

@@ -62,6 +62,10 @@ Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
                session_->root().send(state_.placement.at(state_.options.input_rank), std::move(input));
              }),
       archive_(loop, std::move(assignment_.holdings), assignment_.origin.from),
+      debugging_(loop, assignment_.job, state_, assignment_.origin.from != kNoCheckpoint,
+                 {.session = [this]() -> Session& { return *session_; },
+                  .say = [this](const std::string& line) { say(line); },
+                  .folder = [this] { return archive_.folder(); }}),
       prompts_(loop),
       progress_(loop),
       time_limit_(loop) {
@@ -235,6 +239,8 @@ void Coordinator::hear(const News& news) {
     prompts_.once(kPromptDelay, [this] { isatty(STDOUT_FILENO) ? output_.show_unfinished() : output_.show_prompts(); });
   } else if (const auto* taken = std::get_if<notice::InputTaken>(&news)) {
     input_.taken(taken->offset);
+  } else if (const auto* held = std::get_if<notice::Held>(&news)) {
+    debugging_.on_held(*held);
   } else if (std::holds_alternative<notice::Terminated>(news)) {
     on_terminate(SIGTERM);
   } else {
@@ -260,6 +266,7 @@ void Coordinator::say(const std::string& line) {
 
 void Coordinator::publish() {
   write_status(Durable::kNo);
+  debugging_.review();
   if (state_.phase == Phase::kRunning || state_.phase == Phase::kEnding) show_progress("");
   if (state_.phase == Phase::kRecovering || state_.phase == Phase::kEnding) input_.stop();
   if (state_.phase == Phase::kRunning && move_ && move_->from) {

@@ -6,6 +6,7 @@
 
 #include "runtime/coordinator/archive.h"
 #include "runtime/coordinator/console.h"
+#include "runtime/coordinator/debugging.h"
 #include "runtime/coordinator/desk.h"
 #include "runtime/coordinator/input.h"
 #include "runtime/coordinator/output.h"
@@ -105,6 +106,7 @@ class Coordinator : public Services {
   OutputMerger output_;
   InputFeed input_;
   Archive archive_;
+  Debugging debugging_;
   std::map<Alarm, io::Timer> alarms_;
   Alarm last_alarm_ = 0;
   std::list<io::SignalWatch> signals_;

@@ -143,6 +143,7 @@ int continue_job(Holdings holdings, RestartRequest request, bool resumed) {
   follow_moves(assignment, manifest, request.directory);
   job.environment = launch::own_environment();
   const Recovery was = job.options.recovery;
+  job.options.hold = Hold::kNone;
   if (request.amend) request.amend(job.options);
   const Recovery now = job.options.recovery;
   if (now != was && (now == Recovery::kRank || now == Recovery::kNode) && manifest.groups.empty()) {

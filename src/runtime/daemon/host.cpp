@@ -98,13 +98,13 @@ void LocalHost::offload(Round round, const std::function<Answer(const task::Prep
                  });
 }
 
-Answer LocalHost::query(const task::Query& query) const {
+Answer LocalHost::query(const task::Query& query) {
   Answer result;
   if (query.topic == control::kLogTopic) {
     std::map<int, std::uint64_t> bytes;
     for (const int rank : ranks_) bytes[rank] = events_.log_bytes(rank);
     result.blobs.push_back(control::encode(bytes));
-  } else {
+  } else if (!inspect(query, result)) {
     result.error = fmt::format("the job's Belay is too old to be asked for '{}'", query.topic);
   }
   return result;
@@ -138,10 +138,15 @@ int LocalHost::spawn(int rank, const task::Start& start) {
           },
       .input_taken = [this](std::uint64_t offset) { notify(notice::InputTaken{offset}); },
       .leaving = [this, rank] { return crew_.leaving(rank); },
-      .ended = [this, rank](const Death& death) { crew_.ended(rank, death); },
+      .ended =
+          [this, rank](const Death& death) {
+            targets_[rank] = {rank};
+            crew_.ended(rank, death);
+          },
   };
   processes_.erase(rank);
   auto process = std::make_unique<RankProcess>(loop_, commands_.at(rank), start.input_offset, std::move(events));
+  targets_[rank] = {rank, process->child()};
   process->throttle(throttled_);
   return processes_.emplace(rank, std::move(process)).first->second->child();
 }
@@ -157,6 +162,8 @@ void LocalHost::attach(int rank, const task::Attach& attach) {
   message.crowded = ranks_.size() > allowed_cpus().size();
   message.any_crowded = attach.any_crowded;
   message.program = prepare_.job.program_of(rank);
+  message.debug_on = prepare_.job.options.debug_on;
+  message.debuggable = prepare_.job.options.hold != Hold::kNone || message.debug_on != 0;
   message.folder = prepare_.folder;
   if (logging()) {
     message.logging = events_.logging(rank, !attach.replaying.empty() && includes(attach.replaying, rank));

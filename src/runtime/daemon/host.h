@@ -1,13 +1,16 @@
 // Everything that a daemon does on its own host: it is the crew's hands.
 #pragma once
 
+#include <list>
 #include <map>
 
+#include "debug/queries.h"
 #include "runtime/daemon/backend_world.h"
 #include "runtime/daemon/event_keeper.h"
 #include "runtime/daemon/rank_process.h"
 #include "runtime/daemon/segments.h"
 #include "runtime/daemon/staging.h"
+#include "runtime/launch/process.h"
 #include "runtime/protocol/relay.h"
 
 namespace belay::runtime {
@@ -44,11 +47,15 @@ class LocalHost : public Hands {
   bool logging() const { return !prepare_.groups.empty(); }
   void prepare(Round round, const task::Prepare& prepare);
   void start(const Order& order, const task::Start& start);
-  Answer query(const task::Query& query) const;
+  Answer query(const task::Query& query);
   void hold_folder();
   // These add the host's name to an error.
   std::function<void(Answer)> answer_later(Round round);
   void offload(Round round, const std::function<Answer(const task::Prepare&)>& work);
+
+  // inspection.cpp. The first returns false for a topic that is not its own.
+  bool inspect(const task::Query& query, Answer& result);
+  void on_held(int rank, const control::Held& held);
 
   // visitors.cpp
   void admit(Fd socket, int pid);
@@ -65,6 +72,8 @@ class LocalHost : public Hands {
   std::vector<int> hosts_;  // as in control::Attach
   Ranks ranks_;             // of this host
   std::map<int, RankCommand> commands_;
+  std::map<int, debug::Target> targets_;
+  std::list<launch::Process> tools_;
   bool throttled_ = false;
   Segments segments_;
   EventKeeper events_;

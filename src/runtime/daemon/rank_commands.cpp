@@ -199,6 +199,7 @@ std::map<int, RankCommand> rank_commands(const task::Prepare& prepare, const tas
       for (const std::string& entry : setting.environment) launch::set_variable(command.environment, entry);
       set({control::kSocketVariable}, socket);
       if (prepare.stoppable) set({control::kShieldVariable}, 1);
+      command.held = job.options.hold == Hold::kExec;
     } else {
       command = restorer_command(prepare, source_of(start.sources, rank), rank, socket);
     }

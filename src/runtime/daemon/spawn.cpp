@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -31,6 +33,18 @@ std::vector<char*> pointers_to(const std::vector<std::string>& words) {
   for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
   pointers.push_back(nullptr);
   return pointers;
+}
+
+// A traced child stops at its exec. It is left stopped and untraced, for a debugger to attach to.
+void hold_at_exec(pid_t child) {
+  for (siginfo_t info{};;) {
+    if (TEMP_FAILURE_RETRY(waitid(P_PID, child, &info, WEXITED | WSTOPPED | WNOWAIT)) != 0 ||
+        info.si_code != CLD_TRAPPED)
+      return;
+    const bool at_exec = info.si_status == SIGTRAP;
+    ptrace(at_exec ? PTRACE_DETACH : PTRACE_CONT, child, nullptr,
+           static_cast<long>(at_exec ? SIGSTOP : info.si_status));
+  }
 }
 
 // These three run between fork and exec, and make system calls only.
@@ -86,6 +100,7 @@ pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descripto
   if (pid != 0) {
     pthread_sigmask(SIG_SETMASK, &before, nullptr);
     if (pid < 0) fail_errno("cannot start a process");
+    if (command.held) hold_at_exec(pid);
     return pid;
   }
 
@@ -97,6 +112,11 @@ pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descripto
   setrlimit(RLIMIT_NOFILE, &limit);
   reset_signals(command.shielded);
   if (chdir(command.directory.c_str()) != 0) complain("cannot enter ", command.directory);
+  if (command.held) {
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    if (ptrace(PTRACE_TRACEME, 0, nullptr, nullptr) != 0)
+      complain("--hold exec needs ptrace (--hold init does not) for ", command.path);
+  }
   execvpe(command.path.c_str(), arguments.data(), environment.data());
   complain("cannot run ", command.path);
 }

@@ -21,6 +21,7 @@ struct RankCommand {
   bool restoring = false;  // keeps kReportFd open across the exec
   bool shielded = false;   // from SIGTERM
   bool reads_input = false;
+  bool held = false;  // stopped before its first instruction
 };
 
 // Lifts this process's limit on descriptors, of which each rank takes several. Ranks get the limit that it had.

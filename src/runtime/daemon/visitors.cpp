@@ -20,6 +20,7 @@ void LocalHost::admit(Fd socket, int pid) {
 void LocalHost::hear(int rank, const control::FromRank& message) {
   if (std::holds_alternative<control::EventsWaiting>(message)) return events_.collect();
   if (const auto* saved = std::get_if<control::Saved>(&message); saved && logging()) events_.saved(rank, saved->events);
+  if (const auto* held = std::get_if<control::Held>(&message)) return on_held(rank, *held);
   crew_.hear(rank, message);
 }
 
@@ -47,6 +48,7 @@ void LocalHost::greet(Visitor& visitor, std::string_view bytes) {
         "a second process of {} has called MPI_Init; give each MPI program a `belay run` of its own", who)});
   }
   visitor.rank = hello->rank;
+  targets_[hello->rank] = {hello->rank, visitor.pid, hello->layout};
   processes_.at(hello->rank)->connect(std::move(link), visitor.pid);
   if (logging()) events_.joined(hello->rank, hello->events);
   crew_.joined(hello->rank, visitor.pid);

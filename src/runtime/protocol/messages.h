@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "base/fields.h"
+#include "control/rank_messages.h"
 #include "runtime/job.h"
 #include "runtime/launch/contact.h"
 #include "runtime/launch/placement.h"
@@ -323,6 +324,15 @@ struct LogPressure {
   BELAY_FIELDS(rank, receiver)
 };
 
+// The rank has stopped itself for a debugger. See control::Held.
+struct Held {
+  int rank = 0;
+  control::DebugEvent event = control::kOnRequest;
+  std::string reason;
+  bool all = false;
+  BELAY_FIELDS(rank, event, reason, all)
+};
+
 // The daemon got SIGTERM.
 struct Terminated {
   BELAY_FIELDS()
@@ -332,7 +342,7 @@ struct Terminated {
 
 using News = std::variant<notice::Output, notice::InputTaken, notice::RankFailed, notice::Joined, notice::NeverJoined,
                           notice::DaemonLost, notice::Fatal, notice::BackendLost, notice::Replay, notice::LogPressure,
-                          notice::Terminated>;
+                          notice::Terminated, notice::Held>;
 
 struct Notice {
   int daemon = 0;

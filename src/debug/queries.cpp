@@ -1,0 +1,74 @@
+#include "debug/queries.h"
+
+#include <sys/uio.h>
+
+#include <cerrno>
+
+#include "base/error.h"
+#include "base/fd.h"
+#include "control/codec.h"
+#include "debug/reader.h"
+
+namespace belay::debug {
+namespace {
+
+constexpr std::size_t kLongestQueueRead = 50'000;
+
+Reader reader_of(const Target& target) {
+  const auto fetch = [pid = target.pid](Address from, void* to, std::size_t bytes) {
+    const iovec here{to, bytes}, there{reinterpret_cast<void*>(from), bytes};
+    const ssize_t got = process_vm_readv(pid, &here, 1, &there, 1, 0);
+    if (got < 0 && errno != EFAULT) fail_errno("its daemon cannot read its memory");
+    return got == static_cast<ssize_t>(bytes);
+  };
+  return {fetch, target.layout};
+}
+
+}  // namespace
+
+bool is_stopped(int pid) try {
+  const std::string status = read_file(fmt::format("/proc/{}/stat", pid));
+  const char state = status.at(status.rfind(')') + 2);
+  return state == 'T' || state == 't';
+} catch (const Failure&) {
+  return false;
+}
+
+std::string encoded_state(const Target& target) {
+  RankState state{.life = target.pid == 0 ? RankState::Life::kEnded : RankState::Life::kBeforeInit};
+  try {
+    if (target.pid != 0 && target.layout != 0) state = reader_of(target).state(kLongestQueueRead);
+  } catch (const Failure& failure) {
+    state = {.error = failure.what()};
+  }
+  state.rank = target.rank;
+  state.stopped = is_stopped(target.pid);
+  // What a running rank's queues seemed to hold may be torn.
+  if (!state.whole) state.sends = state.receives = state.unexpected = {};
+  return control::encode(state);
+}
+
+bool has_waited_long(const Target& target) try {
+  if (target.pid == 0 || target.layout == 0) return false;
+  const std::vector<Wait> waits = reader_of(target).waits();
+  return !waits.empty() && waits[0].nanoseconds > 1'000'000'000;
+} catch (const Failure&) {
+  return false;
+}
+
+Look decode_look(const std::vector<std::string>& parts, std::size_t ranks) {
+  Look look(ranks);
+  for (int rank = 0; rank < std::ssize(look); ++rank)
+    look[rank] = {.rank = rank, .error = "it has no process just now"};
+  for (const std::string& part : parts) {
+    auto state = control::decode<RankState>(part);
+    const auto strange = [&](const Message& message) { return message.job_peer >= std::ssize(look); };
+    for (auto* queue : {&state.sends, &state.receives, &state.unexpected}) {
+      if (std::erase_if(*queue, strange) != 0) state.whole = false;
+    }
+    look.at(state.rank) = std::move(state);
+  }
+  return look;
+}
+
+}  // namespace belay::debug
