@@ -22,7 +22,7 @@ std::string absolute_path(const std::string& path) {
   if (char resolved[PATH_MAX]; realpath(path.c_str(), resolved)) return resolved;
   if (errno != ENOENT || path.empty() || path == ".") fail_errno("cannot use the path '{}'", path);
   const std::string trimmed = path.substr(0, path.find_last_not_of('/') + 1);
-  const std::string parent = absolute_path(parent_path(trimmed));
+  std::string parent = absolute_path(parent_path(trimmed));
   const std::string name = trimmed.substr(trimmed.rfind('/') + 1);
   if (name == ".") return parent;
   if (name == "..") return parent_path(parent);

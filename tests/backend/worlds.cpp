@@ -116,6 +116,7 @@ int main(int argc, char** argv) try {
   for (char** entry = environ; *entry != nullptr; ++entry) plan.environment.emplace_back(*entry);
   std::vector<Fd> links;
   const int size = static_cast<int>(plan.hosts.size());
+  links.reserve(size);
   for (int rank = 0; rank < size; ++rank) links.push_back(start_rank(rank, size, links));
   for (int epoch = 3; epoch < argc; ++epoch) {
     if (argv[epoch] == std::string_view("wait")) {

@@ -35,6 +35,7 @@ struct ModelledType {
   std::vector<Element> elements;
   std::vector<MPI_Aint> lower_markers;
   std::vector<MPI_Aint> upper_markers;
+  std::vector<MPI_Aint> padded_ends;  // of the nested types
 
   MPI_Aint true_lower() const {
     MPI_Aint least = elements.empty() ? 0 : elements[0].offset;
@@ -51,7 +52,8 @@ struct ModelledType {
     if (!upper_markers.empty()) return std::ranges::max(upper_markers) - lower();
     int alignment = 1;
     for (const Element& element : elements) alignment = std::max(alignment, element.bytes);
-    return (true_upper() - lower() + alignment - 1) / alignment * alignment;
+    const MPI_Aint end = padded_ends.empty() ? true_upper() : std::ranges::max(padded_ends);
+    return (end - lower() + alignment - 1) / alignment * alignment;
   }
   // Of each byte of `count` items, in order.
   std::vector<MPI_Aint> offsets(int count) const {
@@ -69,6 +71,7 @@ struct ModelledType {
     const MPI_Aint step = item.extent();
     for (; count > 0; --count, offset += step) {
       for (const Element& element : item.elements) elements.push_back({element.offset + offset, element.bytes});
+      if (!item.elements.empty()) padded_ends.push_back(offset + item.lower() + step);
       for (const MPI_Aint marker : item.lower_markers) lower_markers.push_back(marker + offset);
       for (const MPI_Aint marker : item.upper_markers) upper_markers.push_back(marker + offset);
     }

@@ -35,7 +35,7 @@ class Keyval {
   }
 
   void retain() { ++references_; }
-  void release() {
+  [[gnu::noinline]] void release() {
     if (--references_ > 0) return;
     table_->keyvals[number - kFirstNumber] = nullptr;
     table_->spare_numbers.push_back(number);

@@ -54,6 +54,9 @@ class Comm final : public Handled<Comm, MPI_Comm, Kind::comm>, public HasErrorHa
   // An intracommunicator over group(): for an intercommunicator one of the library's own, else itself.
   Comm& local();
 
+  // The same groups, for collectives that are not ordered with the program's others. Sends nothing.
+  Comm& unordered();
+
   // A context for the next communicator made from this one. All members must call it, in the same order.
   std::uint64_t next_context();
   // The same groups under a new context, with nothing else inherited: for the library's own traffic, such as a
@@ -81,6 +84,7 @@ class Comm final : public Handled<Comm, MPI_Comm, Kind::comm>, public HasErrorHa
   Ref<Group> group_;
   Ref<Group> remote_;
   Ref<Comm> local_;
+  Ref<Comm> unordered_;
   std::uint64_t children_ = 0;
   std::shared_ptr<const Topology> topology_;
 

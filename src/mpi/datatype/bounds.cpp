@@ -59,7 +59,7 @@ std::int64_t Bounds::lower() const {
 std::int64_t Bounds::upper() const {
   if (!upper_markers_.empty()) return upper_markers_.high;
   if (data_.empty() && lower_markers_.empty()) return 0;
-  const std::int64_t end = std::max(data_.high, lower_markers_.high);
+  const std::int64_t end = std::max({data_.high, padded_.high, lower_markers_.high});
   const std::int64_t excess = checked_sum(end, checked_product(lower(), -1)) % alignment_;
   return excess == 0 ? end : checked_sum(end, alignment_ - excess);
 }
@@ -71,6 +71,7 @@ void Bounds::add(const Bounds& other, std::int64_t offset, std::int64_t count, s
   const std::int64_t last = checked_sum(offset, checked_product(count - 1, stride));
   const auto [least, greatest] = std::minmax(offset, last);
   data_.add(other.data_, least, greatest);
+  if (!other.data_.empty()) padded_.add({other.data_.low, other.upper()}, least, greatest);
   lower_markers_.add(other.lower_markers_, least, greatest);
   upper_markers_.add(other.upper_markers_, least, greatest);
   alignment_ = std::max(alignment_, other.alignment_);

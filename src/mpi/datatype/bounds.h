@@ -1,5 +1,6 @@
 // The bounds of a type map, by the standard's definitions: explicit markers win over data and are inherited, and
-// without an upper marker the extent is rounded up to the strictest alignment.
+// without an upper marker the extent is rounded up to the strictest alignment. As in MPICH and Open MPI, a nested
+// type's own rounding counts too; that differs from the standard only for types nested off their alignment.
 #pragma once
 
 #include <cstdint>
@@ -36,6 +37,7 @@ class Bounds {
   };
 
   Range data_;
+  Range padded_;  // the data, and the rounding of the types that hold it
   Range lower_markers_;
   Range upper_markers_;
   std::int64_t alignment_ = 1;

@@ -1,5 +1,7 @@
 belay_library(pmi USES belay_base belay_control)
 target_compile_definitions(belay_pmi PRIVATE BELAY_MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
+# GCC takes the sources of a unity build for headers.
+target_compile_options(belay_pmi PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
 belay_program(belay-pmix FOLDERS pmix DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
