@@ -46,6 +46,7 @@ struct Layout {
   Offset type_size, type_extent, type_committed, type_label;
   Offset request_state, request_persistent, request_subject;
   Offset window_comm, window_label;
+  Offset comm_group, group_members, handler_function;
 };
 
 struct EnvelopeRecord {

@@ -114,10 +114,20 @@ Communicator Reader::communicator(Address comm, int handle) {
   return result;
 }
 
+std::vector<int> Reader::local_group(int comm) {
+  const auto members = get<GroupRecord>(get<Address>(object(comm) + layout_.comm_group) + layout_.group_members);
+  std::vector<int> ranks(plausible(get<unsigned>(object(comm) + layout_.comm_size)));
+  for (int rank = 0; rank < std::ssize(ranks); ++rank) {
+    ranks[rank] =
+        members.table != 0 ? get<int>(members.table + rank * sizeof(int)) : members.first + rank * members.stride;
+  }
+  return ranks;
+}
+
 void Reader::read_communicators(RankState& state) {
   const auto add = [&](int handle) {
     if (kind_of(handle) != ObjectKind::kComm) return;
-    const Communicator comm = communicator(object(handle), handle);
+    const Communicator comm = communicator(handle);
     state.communicators.insert(std::ranges::lower_bound(state.communicators, comm.context, {}, &Communicator::context),
                                comm);
   };

@@ -24,6 +24,10 @@ class Reader {
   RankState state(std::size_t most);
   std::vector<Wait> waits();
   std::optional<ObjectKind> kind_of(int handle);
+  // These take a handle that is known to be of the right kind.
+  Communicator communicator(int handle) { return communicator(object(handle), handle); }
+  std::vector<int> local_group(int comm);
+  Address handler_function(int handler) { return get<Address>(object(handler) + layout_.handler_function); }
   // One line on the object that a handle of the standard ABI names; empty if it names none.
   std::string describe(int handle);
 

@@ -90,6 +90,9 @@ void describe_objects(debug::Layout& layout) {
   layout.request_subject = offsetof(mpi::Request, subject_);
   layout.window_comm = offsetof(mpi::rma::Window, comm_);
   layout.window_label = offsetof(mpi::rma::Window, label);
+  layout.comm_group = offsetof(Comm, group_);
+  layout.group_members = offsetof(mpi::Group, map_);
+  layout.handler_function = offsetof(mpi::ErrorHandler, function_.function_);
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ extern "C" {
 char MPIR_dll_name[PATH_MAX];
 // Null until the list, which ends with a null, is whole.
 const char** mpimsgq_dll_locations = nullptr;
+const char** mpidbg_dll_locations = nullptr;
 #pragma GCC visibility pop
 }
 
@@ -26,7 +27,9 @@ void publish_plugin() {
   Dl_info library{};
   if (dladdr(static_cast<void*>(locations), &library) == 0) return;
   (parent_path(absolute_path(library.dli_fname)) + "/libbelay-debugger.so").copy(MPIR_dll_name, PATH_MAX - 1);
-  __atomic_store_n(&mpimsgq_dll_locations, static_cast<const char**>(locations), __ATOMIC_RELEASE);
+  for (const char*** list : {&mpimsgq_dll_locations, &mpidbg_dll_locations}) {
+    __atomic_store_n(list, static_cast<const char**>(locations), __ATOMIC_RELEASE);
+  }
   belay_dll_locations_changed();
 }
 

@@ -1,5 +1,5 @@
-// queue_host PID SYMBOL=ADDRESS...: plays a debugger. Loads the plug-in that a process names, and prints its queues.
-// The declarations are those that Open MPI installs, so that they check Belay's own.
+// queue_host PID SYMBOL=ADDRESS...: plays a debugger. Loads the plug-in that a process names, and prints its queues
+// and some handles. The declarations for the queues are those that Open MPI installs, so that they check Belay's own.
 #include <dlfcn.h>
 #include <sys/uio.h>
 
@@ -9,6 +9,8 @@
 
 #define OMPI_SKIP_MPICXX
 #include <ompi/debuggers/msgq_interface.h>
+
+#include "debug/plugin/handles.h"
 
 #define CALL(function) reinterpret_cast<decltype(&(function))>(dlsym(plugin, #function))
 #define REQUIRE(condition) ((condition) ? void() : (std::printf("failed: %s\n", #condition), std::exit(1)))
@@ -65,6 +67,36 @@ void print_communicator() {
   }
 }
 
+// By its Fortran handle in the standard ABI.
+template <class Info>
+Info* query(const char* to_c, const char* to_info, mqs_taddr_t handle) {
+  using Call = int (*)(void*, void*, void*, void*, mqs_taddr_t, void*);
+  const auto call = [&](const char* name, void* result) {
+    return reinterpret_cast<Call>(dlsym(plugin, name))(nullptr, image_info, nullptr, process_info, handle, result) == 0;
+  };
+  Info* info = nullptr;
+  return call(to_c, &handle) && call(to_info, &info) ? info : nullptr;
+}
+
+void print_handles(const void* basic, const void* image, const void* process) {
+  using namespace belay::debug::plugin;
+  using SetUp = int (*)(void*, const void*, HandleTypes*);
+  HandleTypes types;
+  REQUIRE(reinterpret_cast<int (*)(const void*)>(dlsym(plugin, "mpidbg_init_once"))(basic) == 0);
+  REQUIRE(reinterpret_cast<SetUp>(dlsym(plugin, "mpidbg_init_per_image"))(nullptr, image, &types) == 0);
+  REQUIRE(reinterpret_cast<SetUp>(dlsym(plugin, "mpidbg_init_per_process"))(nullptr, process, &types) == 0);
+  for (mqs_taddr_t handle = 0x100; handle < 4200; ++handle) {
+    if (const auto* comm = query<CommInfo>("mpidbg_comm_f2c", "mpidbg_comm_query", handle)) {
+      std::printf("handle %s: flags %d, last %d\n", comm->name, comm->flags,
+                  comm->size ? comm->local_ranks[comm->size - 1] : -1);
+    }
+    if (const auto* request = query<RequestInfo>("mpidbg_request_f2c", "mpidbg_request_query", handle)) {
+      std::printf("request: flags %d\n", request->flags);
+    }
+  }
+  std::puts(query<ErrorHandlerInfo>("mpidbg_errhandler_f2c", "mpidbg_errhandler_query", 0x141)->name);
+}
+
 }  // namespace
 
 int main(int, char** argv) {
@@ -79,7 +111,8 @@ int main(int, char** argv) {
                                   [](mqs_image*) { return image_info; },
                                   [](mqs_process*, mqs_process_info* info) { process_info = info; },
                                   [](mqs_process*) { return process_info; }};
-  const mqs_image_callbacks image{nullptr, nullptr, find_symbol};
+  const mqs_image_callbacks image{nullptr, nullptr, find_symbol,
+                                  [](mqs_image*, char*, mqs_lang_code) -> mqs_type* { return nullptr; }};
   const mqs_process_callbacks process{nullptr, [](mqs_process*) -> mqs_image* { return nullptr; }, fetch};
   char* message = nullptr;
   CALL(mqs_setup_basic_callbacks)(&basic);
@@ -92,4 +125,5 @@ int main(int, char** argv) {
   while (CALL(mqs_next_communicator)(nullptr) == mqs_ok);
   CALL(mqs_destroy_process_info)(process_info);
   CALL(mqs_destroy_image_info)(image_info);
+  print_handles(&basic, &image, &process);
 }

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 
 from debug.troubles import TROUBLED, deadlock
-from harness import belay, command
+from harness import SOURCE, belay, command
 
 
-def test_the_plugin_reads_the_queues_before_and_after_a_restart(job):
+def test_the_plugin_reads_queues_and_handles_before_and_after_a_restart(job):
     includes = command("mpicc.openmpi", "--showme:compile").stdout.split()
-    command("g++", *includes, Path(__file__).with_name("queue_host.cpp"), "-o", "queue_host")
+    command("g++", *includes, "-I", SOURCE / "src", Path(__file__).with_name("queue_host.cpp"), "-o", "queue_host")
 
     def queues():
         deadlock(job)
@@ -25,6 +25,14 @@ def test_the_plugin_reads_the_queues_before_and_after_a_restart(job):
         "  send: peer 0, tag 12, 4 bytes",
         "  receive: peer -1, tag 11, 20 bytes",
         "  unexpected: peer 0, tag 12, 4 bytes",
+        "handle MPI_COMM_NULL: flags 129, last -1",
+        "handle MPI_COMM_WORLD: flags 1, last 1",
+        "handle MPI_COMM_SELF: flags 1, last 1",
+        "request: flags 1",
+        "handle solver: flags 0, last 1",
+        "request: flags 0",
+        "request: flags 0",
+        "MPI_ERRORS_ARE_FATAL",
     ]
     job.run("-n", 2, TROUBLED, "queues")
     assert queues() == expected
