@@ -70,6 +70,8 @@ class Matcher {
     return take_filed_receive(message);
   }
 
+  bool has_receives() const { return !unfiled_.empty() || !posted_.empty(); }
+
   // The oldest unexpected message that fits.
   Inbound* find(const Envelope& wanted) { return unexpected_.empty() ? nullptr : find_among_some(wanted); }
   Inbound* find(const Envelope& envelope, int peer, Number number) const;

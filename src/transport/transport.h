@@ -30,8 +30,12 @@ class Inlet {
  public:
   // The frame is valid during the call, and 4-byte aligned.
   virtual void on_frame(int peer, const std::byte* frame, std::size_t bytes) = 0;
-  // A fetch has ended. If it failed the offer is unharmed, and the payload must be asked for in frames.
+  // A fetch has ended. If it failed or was declined, the offer is unharmed, and the payload must be asked for in
+  // frames.
   virtual void on_fetched(void* cookie, bool succeeded) = 0;
+
+  // Set by on_frame() if it has a place ready for another frame too. One that it has none for costs an extra copy.
+  bool expects_more = false;
 
  protected:
   ~Inlet() = default;

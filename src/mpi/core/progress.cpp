@@ -16,6 +16,7 @@ constinit List<Task> woken_tasks;
 // Rounds of polling before a waiting thread first gives its core away. A round takes 5 to 50 ns.
 constexpr unsigned kSpinRounds = 4000;
 constexpr unsigned kCrowdedSpinRounds = 4;
+constexpr unsigned kSharedSpinRounds = 100;  // long enough for a prompt answer, which saves two thread switches
 constexpr unsigned kContendedSpinRounds = 200;
 constexpr unsigned kTightSpinRounds = 100;
 
@@ -40,7 +41,8 @@ void count_up(std::atomic<std::uint32_t>& counter) {
 }
 
 unsigned spin_rounds() {
-  if (process.crowded || gate.shared()) return kCrowdedSpinRounds;
+  if (process.crowded) return kCrowdedSpinRounds;
+  if (gate.shared()) return kSharedSpinRounds;
   return contended ? kContendedSpinRounds : kSpinRounds;
 }
 

@@ -6,7 +6,8 @@
 namespace belay::mpi {
 
 void SendRequest::begin() {
-  revocation_.reset();
+  if (revocation_) [[unlikely]]
+    revocation_.reset();
   if (send_.peer == MPI_PROC_NULL) [[unlikely]]
     return complete();
   if (!send_.synchronous && engine.endpoint->send_now(send_.peer, send_.envelope, send_.buffer)) {

@@ -54,7 +54,7 @@ Limits ShmTransport::limits() const {
   const Geometry geometry(neighbours_.size());
   return {.frame = geometry.fragment + 2 * arch::kCacheLine,
           .fragment = geometry.fragment,
-          .eager = std::min<std::size_t>(geometry.ring / 2, 64 << 10),
+          .eager = std::min<std::size_t>(geometry.ring / 2, 128 << 10),
           .must_fetch = false};
 }
 
@@ -109,16 +109,17 @@ void ShmTransport::commit(int peer, std::size_t bytes) {
   to.mailbox->doorbell.ring();
 }
 
-// Takes one frame from each ring. Taking more would make messages unexpected that the caller is about to ask for.
 bool ShmTransport::poll(Inlet& inlet) {
   if (mailboxes_[self_].rings_opened.load(std::memory_order_relaxed) != senders_.size()) [[unlikely]]
     open_readers();
   bool moved = false;
   for (Neighbour* from : senders_) {
-    const std::span<const std::byte> frame = from->reader.front();
+    std::span<const std::byte> frame = from->reader.front();
     if (!frame.data()) continue;
-    inlet.on_frame(from->rank, frame.data(), frame.size());
-    from->reader.pop(frame.size());
+    do {
+      inlet.on_frame(from->rank, frame.data(), frame.size());
+      from->reader.pop(frame.size());
+    } while (std::exchange(inlet.expects_more, false) && (frame = from->reader.front()).data());
     from->mailbox->doorbell.ring();  // it may be waiting for room
     moved = true;
   }
@@ -159,7 +160,10 @@ void ShmTransport::fetch(int peer, Ticket ticket, std::byte* into, std::size_t b
 bool ShmTransport::advance_fetch(Neighbour& from, Inlet& inlet) {
   const Fetch fetch = from.fetches->front();
   SharedCopy& copy = head(place(from), self_).copy;
-  if (reachable(from)) {
+  // When both send, neither can help with the other's copy. Up to this length two cached copies then beat the kernel's.
+  constexpr std::size_t kLongestExchangeByRing = 512 << 10;
+  const bool ring_is_faster = from.offers != 0 && fetch.bytes <= kLongestExchangeByRing;
+  if (from.copying || (!ring_is_faster && reachable(from))) {
     if (!std::exchange(from.copying, true)) copy.open(fetch.from, fetch.into, fetch.bytes);
     const bool moved = copy.read_chunk(from.mailbox->pid);
     if (!copy.finished()) return moved;
