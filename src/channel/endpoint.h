@@ -258,9 +258,8 @@ class Endpoint final : private transport::Inlet {
   const std::size_t bytes = sizeof(EnvelopeFrame) + buffer.bytes;
   std::byte* room = to.transport->reserve(to.rank, bytes);
   if (!room) return false;
-  const EnvelopeFrame frame{header, envelope};
-  fill(to, room + sizeof frame, buffer, 0, buffer.bytes);
-  std::memcpy(room, &frame, sizeof frame);  // last, since the receiver is polling this cache line
+  fill(to, room + sizeof(EnvelopeFrame), buffer, 0, buffer.bytes);
+  store_envelope_frame(room, header, envelope);  // last, since the receiver is polling this cache line
   to.transport->commit(to.rank, bytes);
   return true;
 }

@@ -72,6 +72,15 @@ struct SetFrame {
   std::uint64_t digest = 0;
 };
 
+// Field by field: a wider load of what was just stored would wait until the last frame has left the core.
+[[gnu::always_inline]] inline void store_envelope_frame(std::byte* room, Header header, const Envelope& envelope) {
+  const auto store = [&](std::size_t offset, auto value) { std::memcpy(room + offset, &value, sizeof value); };
+  store(0, header);
+  store(offsetof(EnvelopeFrame, envelope.context), envelope.context);
+  store(offsetof(EnvelopeFrame, envelope.tag), envelope.tag);
+  store(offsetof(EnvelopeFrame, envelope.source), envelope.source);
+}
+
 // Frames are only 4-byte aligned.
 template <class Frame>
 Frame load_frame(const std::byte* bytes) {

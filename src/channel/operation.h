@@ -46,12 +46,12 @@ struct Buffer {
   static Buffer of(const void* memory, std::size_t bytes) {
     return {static_cast<std::byte*>(const_cast<void*>(memory)), bytes};
   }
-  void read(std::size_t offset, std::byte* out, std::size_t count) const {
+  [[gnu::always_inline]] void read(std::size_t offset, std::byte* out, std::size_t count) const {
     if (count == 0) return;
     if (layout) return layout->pack(base, offset, out, count);
     copy_payload(out, base + offset, count);
   }
-  void write(std::size_t offset, const std::byte* in, std::size_t count) const {
+  [[gnu::always_inline]] void write(std::size_t offset, const std::byte* in, std::size_t count) const {
     if (count == 0) return;
     if (layout) return layout->unpack(base, offset, in, count);
     copy_payload(base + offset, in, count);

@@ -116,7 +116,7 @@ inline constexpr std::uintptr_t kUpperBoundMarker = 0x205;
 [[gnu::cold]] void check_unusual_buffer(const void* base, MPI_Count count, const Datatype& type);
 
 // Rejects a count that is negative or too large, MPI_IN_PLACE, and a null buffer that cannot mean MPI_BOTTOM.
-inline channel::Buffer checked_buffer(const void* base, MPI_Count count, const Datatype& type) {
+[[gnu::always_inline]] inline channel::Buffer checked_buffer(const void* base, MPI_Count count, const Datatype& type) {
   MPI_Count bytes = 0;
   if (count < 0 || __builtin_mul_overflow(count, type.size(), &bytes) ||
       (reinterpret_cast<std::uintptr_t>(base) <= 1 && bytes != 0)) [[unlikely]]

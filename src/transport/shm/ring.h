@@ -72,9 +72,13 @@ class RingWriter : public RingEnd {
     word(position_).store(stamp() | bytes, std::memory_order_release);
     if (end_ - position_ > 1) std::memset(&held_payload_[index(position_) + 1], 1, end_ - position_ - 1);
     position_ = end_;
+    // Takes a line back from the reader before it is needed. The next one is left alone: the reader is polling it.
+    if (position_ + kLookAhead < limit_) arch::prefetch_for_write(&word(position_ + kLookAhead));
   }
 
  private:
+  static constexpr std::uint64_t kLookAhead = 4;
+
   std::vector<std::uint8_t> held_payload_;  // for each line
   std::uint64_t limit_ = 0;
   std::uint64_t end_ = 0;
