@@ -37,7 +37,9 @@ void Endpoint::revoke(const Send& send, Send& revocation) {
 }
 
 bool Endpoint::send_now_with_care(Peer& to, const Envelope& envelope, const Buffer& buffer) {
-  if (!to.warm) return false;
+  // A library may keep a longer frame until the receiver asks for it, so that needs a send that can wait.
+  constexpr std::size_t kLongestUnattended = 4000;
+  if (!to.warm || (to.may_hold && buffer.bytes > kLongestUnattended)) return false;
   if (to.stream) {
     const bool may_go = stalled_.empty() && log_.bytes() < log_stall_at_ && sends_directly(to);
     if (!may_go || !events_allow(to, events_stamp(to))) return false;

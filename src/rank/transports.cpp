@@ -28,6 +28,7 @@ Transports::Transports(const control::Attach& attach, Fd pmi, int rank, const Da
                                         .pmi = std::move(pmi),
                                         .rank = rank,
                                         .size = size,
+                                        .spans_hosts = ranks_on_host_ < size,
                                         .interrupt = daemon.fd()});
   }
 }

@@ -16,11 +16,13 @@ namespace {
 
 using Handle = MpiLibrary::Handle;
 
-// With its header, this is about the most that libraries send without asking the receiver first.
-constexpr std::size_t kFrameBytes = 8128;
+// With its header, a frame of the first size is about the most that libraries send on a host without asking the
+// receiver first. Over a network every further message costs more than copying a longer one.
+constexpr std::size_t kSlotBytesOnHost = 8 << 10;
+constexpr std::size_t kSlotBytesBetweenHosts = 32 << 10;
+constexpr std::size_t kLibraryHeaderBytes = 64;
 // Slots keep away from the starts of pages, where large buffers begin: some CPUs copy slowly between addresses that
 // differ by just over a multiple of 4096.
-constexpr std::size_t kSlotBytes = 8192;
 constexpr std::size_t kSlotsOffset = 2112;
 constexpr int kFrameTag = 0;
 constexpr int kLastTag = 32767;  // the least MPI_TAG_UB that the standard allows
@@ -34,12 +36,16 @@ class ReceiveRing {
  public:
   static constexpr unsigned kSlots = 32;
 
-  void use(std::byte* memory) { memory_ = memory; }
+  void use(std::byte* memory, std::size_t slot_bytes) {
+    memory_ = memory;
+    slot_bytes_ = slot_bytes;
+  }
 
   // In the guest. Slots are posted again here, a poll late, so that an answer to a frame does not wait for that.
   void collect(MpiLibrary& library) {
     for (; posted_ != taken_ + kSlots; ++posted_) {
-      requests_[posted_ % kSlots] = library.receive(slot(posted_), kFrameBytes, library.any_source(), kFrameTag);
+      requests_[posted_ % kSlots] =
+          library.receive(slot(posted_), static_cast<int>(slot_bytes_), library.any_source(), kFrameTag);
     }
     // A frame that ends a wait usually comes alone, and looking for a second one would delay it.
     const unsigned limit = taken_ + (flowing_ ? kSlots : 1);
@@ -58,9 +64,10 @@ class ReceiveRing {
   }
 
  private:
-  std::byte* slot(unsigned number) const { return memory_ + number % kSlots * kSlotBytes; }
+  std::byte* slot(unsigned number) const { return memory_ + number % kSlots * slot_bytes_; }
 
   std::byte* memory_ = nullptr;
+  std::size_t slot_bytes_ = 0;
   unsigned posted_ = 0;
   unsigned arrived_ = 0;
   unsigned taken_ = 0;
@@ -98,6 +105,7 @@ class LibraryTransport final : public Backend {
   explicit LibraryTransport(BackendSettings settings)
       : path_(std::move(settings.library)),
         piece_(settings.piece),
+        slot_bytes_(settings.spans_hosts ? kSlotBytesBetweenHosts : kSlotBytesOnHost),
         held_frames_(settings.size),
         guest_({.stub = std::move(settings.stub),
                 .environment = std::move(settings.environment),
@@ -115,7 +123,7 @@ class LibraryTransport final : public Backend {
     name_ = short_version(library_.version());
     std::byte* ring_memory = allocate_slots(ReceiveRing::kSlots);
     if (ring_memory == nullptr || !add_send_slots()) fail("no memory is left for the MPI library{}", address_limit());
-    ring_.use(ring_memory);
+    ring_.use(ring_memory, slot_bytes_);
   }
 
   const std::string& library() const override { return name_; }
@@ -123,7 +131,12 @@ class LibraryTransport final : public Backend {
   bool holds_frames(int peer) const override { return held_frames_[peer] != 0; }
 
   Limits limits() const override {
-    return {.frame = kFrameBytes, .fragment = kFrameBytes - 64, .eager = 2 * (kFrameBytes - 64), .must_fetch = true};
+    const std::size_t frame = slot_bytes_ - kLibraryHeaderBytes;
+    const std::size_t fragment = frame - 64;
+    return {.frame = frame,
+            .fragment = fragment,
+            .eager = std::max(fragment, 2 * kSlotBytesOnHost - 256),
+            .must_fetch = true};
   }
 
   std::byte* reserve(int peer, std::size_t) override {
@@ -242,7 +255,7 @@ class LibraryTransport final : public Backend {
   }
 
   std::byte* allocate_slots(std::size_t count) {
-    std::byte* memory = guest_.allocate(kSlotsOffset + count * kSlotBytes);
+    std::byte* memory = guest_.allocate(kSlotsOffset + count * slot_bytes_);
     return memory != nullptr ? memory + kSlotsOffset : nullptr;
   }
 
@@ -250,7 +263,7 @@ class LibraryTransport final : public Backend {
     constexpr std::size_t kSlotsAtOnce = 64;
     std::byte* memory = allocate_slots(kSlotsAtOnce);
     if (memory == nullptr) return false;
-    for (std::size_t i = 0; i < kSlotsAtOnce; ++i) send_slots_.push_back(memory + i * kSlotBytes);
+    for (std::size_t i = 0; i < kSlotsAtOnce; ++i) send_slots_.push_back(memory + i * slot_bytes_);
     return true;
   }
 
@@ -290,6 +303,7 @@ class LibraryTransport final : public Backend {
 
   const std::string path_;
   const std::size_t piece_;
+  const std::size_t slot_bytes_;
   std::string name_;
   MpiLibrary library_;
 

@@ -23,6 +23,7 @@ struct BackendSettings {
   Fd pmi;  // the PMI-1 socket, if the library speaks that
   int rank = 0;
   int size = 1;
+  bool spans_hosts = false;                  // the same in every rank
   int interrupt = -1;                        // the boot fails as soon as this descriptor is readable
   std::size_t piece = std::size_t{1} << 30;  // longer payloads go as several messages, since MPI counts in int
 };
