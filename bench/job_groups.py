@@ -94,29 +94,58 @@ def checkpoints(bench: Bench) -> list[Table]:
     return [Table("Checkpoint and restart", rows, "The large job's data is incompressible.")]
 
 
+def kill_and_await_return(bench: Bench, rank: int) -> None:
+    before = status_of(bench)["ranks"][rank]
+    os.kill(before["pid"], signal.SIGKILL)
+    deadline = time.monotonic() + 30
+    while (now := status_of(bench))["state"] != "running" or now["ranks"][rank]["restarts"] == before["restarts"]:
+        if time.monotonic() > deadline:
+            raise Failure(f"rank {rank} did not come back")
+        time.sleep(0.005)
+
+
 def faults(bench: Bench) -> list[Table]:
-    steps = 4_000 if bench.quick else 12_000
+    steps = 4_000 if bench.quick else 16_000
     heat: Command = [bench.libraries.program("heat", "belay"), 400, steps]
     answers = set()
 
-    def run(options: list[str], kills: int) -> float:
+    def wait_for_fault(job: Running, kill: int, kills: int) -> None:
+        """Faults follow lines of progress, from the second to the eighth of ten. Some lines get two in a row."""
+        line = f"step {steps // 10 * (2 + kill * 7 // kills)} "
+        if not job.lines or not job.lines[-1].startswith(line):
+            job.read_until(line)
+
+    def run(options: list[str], kills: int) -> tuple[float, float]:
+        """The seconds from start to exit, and the CPU seconds of all processes."""
+        before = os.times()
         with fresh_directory(), Running([*bench.belay(*options), *heat]) as job:
             for kill in range(kills):
-                job.read_until(f"step {steps // 10 * (3 + kill * 6 // kills)} ")
-                os.kill(status_of(bench)["ranks"][kill % 2]["pid"], signal.SIGKILL)
+                wait_for_fault(job, kill, kills)
+                kill_and_await_return(bench, kill % 2)
             job.read_until("checksum")
             answers.add(job.lines[-1])
-            return job.finish()
+            seconds = job.finish()
+        after = os.times()
+        return seconds, after.children_user + after.children_system - before.children_user - before.children_system
 
-    rows = [Row("no checkpoints", {"0 faults": run([], 0)})]
-    for recovery in ("job", "rank"):
+    plain_seconds, plain_cpu = run([], 0)
+    times = [Row("no checkpoints", {"0 faults": plain_seconds})]
+    lost = []
+    for recovery in ("job", "node", "rank"):
         options = ["--dir", JOB, "--recovery", recovery, "--every", "0.1s"]
-        times = {f"{kills} faults": run(options, kills) for kills in ((0, 2) if bench.quick else (0, 2, 6))}
-        rows.append(Row(f"`--recovery {recovery}`", times))
+        runs = {f"{kills} faults": run(options, kills) for kills in ((0, 2) if bench.quick else range(0, 11, 2))}
+        times.append(Row(f"`--recovery {recovery}`", {name: seconds for name, (seconds, _) in runs.items()}))
+        lost.append(Row(f"`--recovery {recovery}`", {name: max(cpu - plain_cpu, 0) for name, (_, cpu) in runs.items()}))
     if len(answers) != 1:
         raise Failure(f"the runs disagree: {sorted(answers)}")
-    note = "The heat example on two ranks, with a checkpoint every 0.1 s. A fault is a SIGKILL for one rank."
-    return [Table("Run time against faults", rows, note)]
+    note = (
+        "The heat example on two ranks of one host, so that a `node` is the whole job, with a checkpoint every 0.1 s."
+        " A fault is a SIGKILL for one rank. One run each."
+    )
+    return [
+        Table("Run time against faults", times, note, curves=True),
+        Table("CPU time lost to faults", lost, "Beyond that of the run without checkpoints."),
+    ]
 
 
 def applications(bench: Bench) -> list[Table]:

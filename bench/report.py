@@ -62,6 +62,16 @@ def details(table: Table) -> str:
     return f"### {table.title}\n\n" + (f"{table.note}\n\n" if table.note else "") + markdown_table(header, lines)
 
 
+def text(x: object, y: float, anchor: str, words: str) -> str:
+    return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
+
+
+def picture(width: int, height: int, parts: Sequence[str]) -> str:
+    size = f'width="{width}" height="{height}"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="13">'
+    return "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *parts, "</svg>\n"])
+
+
 def plot(tables: Sequence[Table]) -> str:
     """A line for each table, with a dot for each case and a bar for the mean, on a logarithmic axis."""
     tables = [table for table in tables if table.ratios()]
@@ -73,16 +83,10 @@ def plot(tables: Sequence[Table]) -> str:
         clamped = min(max(ratio, lowest), highest)
         return f"{left + width * math.log(clamped / lowest) / math.log(highest / lowest):.1f}"
 
-    def text(x: object, y: float, anchor: str, words: str) -> str:
-        return f'<text x="{x}" y="{y}" text-anchor="{anchor}">{escape(words)}</text>'
-
     def upright(ratio: float, start: float, end: float, style: str) -> str:
         return f'<line x1="{x_of(ratio)}" x2="{x_of(ratio)}" y1="{start}" y2="{end}" {style}/>'
 
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{left + width + 30}" height="{bottom + 34}"'
-        ' font-family="sans-serif" font-size="13">',
-        '<rect width="100%" height="100%" fill="white"/>',
         text(left + width / 2, 22, "middle", "Belay's share of the baseline's time (dots: cases; bar: geometric mean)"),
     ]
     for power in range(round(math.log2(lowest)), round(math.log2(highest)) + 1):
@@ -95,4 +99,30 @@ def plot(tables: Sequence[Table]) -> str:
             colour = "#1f77b4" if ratio <= 1 else "#d95f02"
             parts.append(f'<circle cx="{x_of(ratio)}" cy="{y}" r="4" fill="{colour}" fill-opacity="0.45"/>')
         parts.append(upright(table.mean(), y - 9, y + 9, 'stroke="black" stroke-width="3"'))
-    return "\n".join([*parts, "</svg>\n"])
+    return picture(left + width + 30, bottom + 34, parts)
+
+
+def curves(table: Table) -> str:
+    """A line for each row that has more than one value, from zero up."""
+    rows = [row for row in table.rows if len(row.values) > 1]
+    columns = list(rows[0].values)
+    left, top, width, height = 70, 40, 480, 220
+    highest = 1.1 * max(value for row in rows for value in row.values.values())
+
+    def x_of(column: int) -> float:
+        return left + width * column / (len(columns) - 1)
+
+    def y_of(value: float) -> float:
+        return top + height * (1 - value / highest)
+
+    parts = [text(left + width / 2, 22, "middle", table.title)]
+    parts += [text(x_of(at), top + height + 20, "middle", name) for at, name in enumerate(columns)]
+    for quarter in range(5):
+        value = highest * quarter / 4
+        parts.append(f'<path d="M{left} {y_of(value):.1f}h{width}" stroke="#ddd"/>')
+        parts.append(text(left - 8, y_of(value) + 4, "end", quantity(value, rows[0].unit) if quarter else "0"))
+    for at, (row, colour) in enumerate(zip(rows, ["#1f77b4", "#d95f02", "#1b9e77"])):
+        points = " ".join(f"{x_of(column):.1f},{y_of(value):.1f}" for column, value in enumerate(row.values.values()))
+        parts.append(f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        parts.append(f'<g fill="{colour}">{text(left + width + 30, top + 20 * (at + 1), "start", row.case.strip("`"))}</g>')
+    return picture(left + width + 160, top + height + 34, parts)

@@ -29,6 +29,7 @@ class Table:
     # Limits to the ratios' geometric mean and to each ratio.
     mean_limit: Optional[float] = None
     case_limit: Optional[float] = None
+    curves: bool = False  # whether the rows are also drawn, across the columns
 
     def ratios(self) -> list[float]:
         return [row.ratio for row in self.rows if row.ratio is not None]

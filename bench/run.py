@@ -88,7 +88,14 @@ def overview(results: dict[str, list[Table]]) -> list[Table]:
 def write_report(results: dict[str, list[Table]], picture: Path) -> str:
     picture.write_text(report.plot(overview(results)))
     parts = [f"Measured on {machine()}.\n", f"![The ratios]({picture.name})\n", report.summary(overview(results))]
-    return "\n".join(parts + [report.details(table) for group in results.values() for table in group])
+    for name, group in results.items():
+        for table in group:
+            parts.append(report.details(table))
+            if table.curves:
+                drawing = picture.with_stem(f"{picture.stem}-{name}")
+                drawing.write_text(report.curves(table))
+                parts.append(f"![{table.title}]({drawing.name})\n")
+    return "\n".join(parts)
 
 
 def publish(folder: Path) -> None:
