@@ -1,7 +1,7 @@
 belay_program(belay DESTINATION bin USES belay_coordinator belay_daemon)
 # Every job starts this program twice, and loading the shared C++ runtime would take longer than all that it does.
 target_link_options(belay PRIVATE -static-libstdc++ -static-libgcc)
-add_dependencies(belay backend_helpers)
+add_dependencies(belay backend_helpers belay-pmix-tools)
 
 foreach(name mpiexec mpirun)
   add_custom_command(TARGET belay POST_BUILD COMMAND "${CMAKE_COMMAND}" -E create_symlink belay "${BELAY_BIN}/${name}")

@@ -121,6 +121,10 @@ constexpr JobOption kJobOptions[] = {
      [](Options& o, Text v) { o.hold_limit_ms = time_or_off(v); }},
     {"Debugging", "--notify", "COMMAND", "a shell line to run at such a hold, with BELAY_DEBUG_* set",
      [](Options& o, Text v) { o.notify = v; }},
+    {"Debugging", "--debugger", "COMMAND", "another, which gets the terminal; the hold ends with it",
+     [](Options& o, Text v) { o.debugger = v; }},
+    {"Debugging", "--pmix-tools", nullptr, "let your PMIx tools attach, on a loopback port",
+     [](Options& o, Text) { o.pmix_tools = true; }},
 };
 
 using Given = std::vector<std::pair<const JobOption*, std::string>>;

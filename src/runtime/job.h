@@ -64,9 +64,11 @@ struct Options {
   bool hold_all = false;
   std::int64_t hold_limit_ms = 1'800'000;
   std::string notify;
+  bool pmix_tools = false;  // not kept by a restart
+  std::string debugger;     // nor is this
   BELAY_FIELDS(mpi, shm, keep, every_ms, host_mtbf_ms, stop_after_ms, timeout_ms, recovery, host_timeout_ms, hostfile,
                hosts, per_host, method, binding, tag_output, input_rank, local_folder, exclude, log_limit, criu, hold,
-               debug_on, hold_all, hold_limit_ms, notify)
+               debug_on, hold_all, hold_limit_ms, notify, pmix_tools, debugger)
 };
 
 struct Job {

@@ -1,5 +1,7 @@
 """Ranks that are held for a debugger, and gdb on them."""
 
+import os
+import pty
 import re
 
 import pytest
@@ -62,6 +64,26 @@ def test_an_event_holds_the_rank_tells_the_user_and_then_takes_its_course(job, e
     assert place_of(f"the {event}") in gdb(job, 1, "bt")
     belay("release", job.folder)
     job.wait(status)
+
+
+def test_a_debugger_command_gets_the_terminal_and_its_end_releases_the_ranks(job):
+    keyboard, terminal = pty.openpty()
+    debugger = '(trap exit INT; touch reading; while :; do sleep 0.1; done); read order; '
+    debugger += 'eval "$BELAY_DEBUG_ATTACH -- -nx -batch -ex $order" > shown'
+    run = [BELAY, "run", "-n", 2, "--debug-on", "crash", "--debugger", debugger, TROUBLED, "crash"]
+    job.spawn("setsid", "--ctty", *run, stdin=terminal)
+    wait_until((job.workspace / "reading").exists, "the debugger")
+    os.write(keyboard, b"\x1a\x03")  # Ctrl-Z does nothing, and Ctrl-C reaches only the debugger.
+    os.write(keyboard, b"bt\n")
+    job.wait(139)
+    assert place_of("the crash") in (job.workspace / "shown").read_text()
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_a_debugger_command_runs_without_a_terminal_too():
+    debugger = ("--debugger", "echo $BELAY_DEBUG_EVENT of $BELAY_DEBUG_RANK")
+    assert "request of 1" in belay("run", "-n", 2, *debugger, TROUBLED, "request", start_new_session=True).stderr
 
 
 def test_a_hold_ends_at_its_limit():

@@ -42,11 +42,16 @@ Debugging::Debugging(io::Loop& loop, Job& job, const JobState& state, bool resta
       ports_(std::move(ports)),
       attach_watch_(loop, attach_requests_.read.get(), [this] { on_attach_request(); }),
       hold_limit_(loop),
+      debugger_(loop),
       watch_(loop) {
   if (launched_by_tool_ && job.options.hold == Hold::kNone) job.options.hold = Hold::kExec;
   first_hold_ = restarting && job.options.hold != Hold::kNone ? Hold::kInit : job.options.hold;
   // Opening this opens the pipe, as a FIFO would; but only its owner can, and it leaves no file behind.
   debug::mpir::set_attach_fifo(fmt::format("/proc/{}/fd/{}", getpid(), attach_requests_.write.get()));
+  if (job.options.pmix_tools) {
+    pmix_tools_.emplace(loop,
+                        PmixTools::Ports{.release = [this](const Ranks& ranks) { release(ranks); }, .say = ports_.say});
+  }
 }
 
 Debugging::~Debugging() {
@@ -85,6 +90,7 @@ void Debugging::hold_at_start() {
     tell_tool();
     return release({});
   }
+  if (pmix_tools_) pmix_tools_->held(kNoRank, at_exec ? "exec" : "init");
   const char* where = at_exec           ? "before their first instruction"
                       : state_.anchored ? "where they were saved"
                                         : "in MPI_Init";
@@ -94,13 +100,16 @@ void Debugging::hold_at_start() {
 
 void Debugging::release(const Ranks& ranks) {
   root().tell(task::Signal{SIGCONT}, ranks);
+  if (pmix_tools_) pmix_tools_->released(ranks);
   if (!ranks.empty()) return;
   summonses_ = 0;
   if (!deadlock_told_) hold_limit_.cancel();
 }
 
 void Debugging::on_held(const notice::Held& held) {
-  if (held.all || state_.options.hold_all) root().tell(task::Signal{SIGSTOP});
+  const bool all = held.all || state_.options.hold_all;
+  if (all) root().tell(task::Signal{SIGSTOP});
+  if (pmix_tools_) pmix_tools_->held(all ? kNoRank : held.rank, event_name(held.event));
   summon(event_name(held.event), held.rank, held.reason);
   if (hold_limit_.pending() || state_.options.hold_limit_ms == 0) return;
   hold_limit_.once(std::chrono::milliseconds(state_.options.hold_limit_ms), [this] {
@@ -116,7 +125,7 @@ void Debugging::summon(const char* event, int rank, const std::string& reason) {
   const std::string attach = fmt::format("{} --rank {}", command("debug"), rank);
   ports_.say(fmt::format("{}. It is held, as pid {} on {}; attach with `{}`, and go on with `{}`", reason, pid, host,
                          attach, command("release")));
-  if (summonses_ > 1 || state_.options.notify.empty()) return;
+  if (summonses_ > 1) return;
 
   launch::Command notifier{.words = {"/bin/sh", "-c", state_.options.notify}, .output = STDERR_FILENO};
   const auto set = [&](const char* name, const auto& value) {
@@ -129,6 +138,12 @@ void Debugging::summon(const char* event, int rank, const std::string& reason) {
   set("PID", pid);
   set("DIR", ports_.folder());
   set("ATTACH", launch::shell_quote(launch::own_program()) + attach.substr(attach.find(' ')));
+  if (!state_.options.debugger.empty()) {
+    debugger_.start(state_.options.debugger, notifier.environment, [this] {
+      if (state_.phase == Phase::kRunning) release({});
+    });
+  }
+  if (state_.options.notify.empty()) return;
   notifiers_.remove_if([](launch::Process& earlier) { return earlier.status().has_value(); });
   notifiers_.emplace_back(notifier);
 }
@@ -153,6 +168,7 @@ bool Debugging::fill_table() {
   }
   if (table == table_) return false;
   debug::mpir::set_table(table);
+  if (pmix_tools_) pmix_tools_->set_table(table);
   table_ = std::move(table);
   return true;
 }
@@ -208,6 +224,7 @@ void Debugging::judge(const debug::Analysis& analysis) {
   ports_.say(fmt::format("{}. The job is left running; `{}` shows more", text, command("why")));
   if (!wanted) return;
   const int rank = analysis.deadlocked.front();
+  if (pmix_tools_) pmix_tools_->held(rank, "hang");
   summon("hang", rank, fmt::format("rank {} is deadlocked in {}", rank, analysis.ranks[rank].call));
   if (state_.options.hold_limit_ms == 0) return;
   hold_limit_.once(std::chrono::milliseconds(state_.options.hold_limit_ms), [this] {

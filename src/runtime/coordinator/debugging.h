@@ -1,5 +1,5 @@
 // What the launcher does for whoever debugs the job: it holds and releases ranks, tells the user when one wants a
-// debugger, keeps MPIR's process table, and notices a deadlock.
+// debugger, keeps the process table for MPIR and PMIx tools, and notices a deadlock.
 //
 // A held rank is simply stopped, and SIGCONT releases it. Nothing takes that for a failure, since only a rank's end is
 // one.
@@ -10,6 +10,8 @@
 #include "control/commands.h"
 #include "debug/analysis.h"
 #include "debug/mpir.h"
+#include "runtime/coordinator/foreground.h"
+#include "runtime/coordinator/pmix_tools.h"
 #include "runtime/coordinator/session.h"
 #include "runtime/launch/process.h"
 
@@ -61,6 +63,8 @@ class Debugging {
   io::Timer hold_limit_;
   int summonses_ = 0;  // since the last release
   std::list<launch::Process> notifiers_;
+  Foreground debugger_;
+  std::optional<PmixTools> pmix_tools_;
   io::Timer watch_;
   std::chrono::milliseconds watch_period_{};
   bool deadlock_told_ = false;

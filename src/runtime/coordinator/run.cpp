@@ -144,6 +144,8 @@ int continue_job(Holdings holdings, RestartRequest request, bool resumed) {
   job.environment = launch::own_environment();
   const Recovery was = job.options.recovery;
   job.options.hold = Hold::kNone;
+  job.options.pmix_tools = false;
+  job.options.debugger.clear();
   if (request.amend) request.amend(job.options);
   const Recovery now = job.options.recovery;
   if (now != was && (now == Recovery::kRank || now == Recovery::kNode) && manifest.groups.empty()) {

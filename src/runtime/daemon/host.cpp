@@ -163,7 +163,8 @@ void LocalHost::attach(int rank, const task::Attach& attach) {
   message.any_crowded = attach.any_crowded;
   message.program = prepare_.job.program_of(rank);
   message.debug_on = prepare_.job.options.debug_on;
-  message.debuggable = prepare_.job.options.hold != Hold::kNone || message.debug_on != 0;
+  message.debuggable =
+      prepare_.job.options.hold != Hold::kNone || prepare_.job.options.pmix_tools || message.debug_on != 0;
   message.folder = prepare_.folder;
   if (logging()) {
     message.logging = events_.logging(rank, !attach.replaying.empty() && includes(attach.replaying, rank));

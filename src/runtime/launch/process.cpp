@@ -29,7 +29,12 @@ std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
 
 // Runs between fork and exec in a process that may have had threads: up to the body it makes system calls only.
 [[noreturn]] void become(const Command& command, char** words, char** environment, pid_t parent) {
-  setsid();
+  if (command.terminal < 0) {
+    setsid();
+  } else {
+    setpgid(0, 0);
+    tcsetpgrp(command.terminal, getpid());
+  }
   if (!command.outlives_us) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);

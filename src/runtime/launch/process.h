@@ -30,6 +30,7 @@ struct Command {
   std::string directory;  // ignored where it does not exist
   int input = -1;         // -1 for /dev/null
   int output = -1;        // for both streams; with -1, standard error stays ours
+  int terminal = -1;      // ours, if it is to be the foreground job there and not in a session of its own
   bool outlives_us = false;
   std::function<int()> body;  // runs in place of a program, and returns the status; only for a caller without threads
 };

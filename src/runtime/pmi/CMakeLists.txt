@@ -5,6 +5,7 @@ target_compile_options(belay_pmi PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject
 
 pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
 belay_program(belay-pmix FOLDERS pmix DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
+belay_program(belay-pmix-tools FOLDERS tools DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
 belay_program(belay-sweep FOLDERS sweep DESTINATION libexec/belay USES belay_pmi)
 
 # What a World starts at run time.

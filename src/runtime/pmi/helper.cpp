@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 
 #include "base/error.h"
 
@@ -53,6 +54,13 @@ Helper::~Helper() {
   if (waitpid(pid_, nullptr, WNOHANG) != 0) return;
   kill(pid_, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
+}
+
+std::vector<std::string> pmix_server_environment() {
+  std::vector<std::string> environment{"PMIX_MCA_gds=hash", "PMIX_MCA_psec=native",
+                                       "HWLOC_PLUGINS_PATH=", "HWLOC_SYNTHETIC=pu:1"};
+  if (const char* path = getenv("LD_LIBRARY_PATH")) environment.push_back(fmt::format("LD_LIBRARY_PATH={}", path));
+  return environment;
 }
 
 }  // namespace belay::runtime::pmi

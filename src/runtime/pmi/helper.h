@@ -1,4 +1,4 @@
-// A child process that serves a World.
+// A child process that serves a World, or PMIx tools.
 #pragma once
 
 #include <sys/types.h>
@@ -21,5 +21,9 @@ class Helper {
  private:
   pid_t pid_ = 0;
 };
+
+// For a helper that holds OpenPMIx's server. That needs no topology, and has no use for what the job's environment says
+// to other builds of PMIx.
+std::vector<std::string> pmix_server_environment();
 
 }  // namespace belay::runtime::pmi

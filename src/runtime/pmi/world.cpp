@@ -120,7 +120,7 @@ class PmixServer final : public Server {
  public:
   PmixServer(const WorldPlan& plan, const Scratch& scratch, Exchange exchange)
       : exchange_(std::move(exchange)),
-        helper_({plan.helpers + "/belay-pmix"}, helper_environment(), sockets.open(kLink).get(), scratch.lock()) {
+        helper_({plan.helpers + "/belay-pmix"}, pmix_server_environment(), sockets.open(kLink).get(), scratch.lock()) {
     PmixPlan request{.name = plan.name, .ranks = ranks_by_host(plan.hosts), .scratch = scratch.path()};
     while (plan.hosts[request.ranks.at(request.host).front()] != plan.host) ++request.host;
     control::send_frame(sockets.socket(kLink), control::encode(request));
@@ -156,13 +156,6 @@ class PmixServer final : public Server {
 
  private:
   static constexpr int kLink = 0;
-
-  // The server needs no topology, and has no use for what the job's environment says to other builds of PMIx.
-  static Environment helper_environment() {
-    Environment environment{"PMIX_MCA_gds=hash", "PMIX_MCA_psec=native", "HWLOC_PLUGINS_PATH=", "HWLOC_SYNTHETIC=pu:1"};
-    if (const char* path = getenv("LD_LIBRARY_PATH")) environment.push_back(fmt::format("LD_LIBRARY_PATH={}", path));
-    return environment;
-  }
 
   Exchange exchange_;
   Helper helper_;
