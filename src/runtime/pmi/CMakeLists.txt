@@ -4,8 +4,8 @@ target_compile_definitions(belay_pmi PRIVATE BELAY_MULTIARCH="${CMAKE_LIBRARY_AR
 target_compile_options(belay_pmi PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
 pkg_check_modules(PMIX REQUIRED IMPORTED_TARGET pmix)
-belay_program(belay-pmix FOLDERS pmix DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
-belay_program(belay-pmix-tools FOLDERS tools DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
+belay_program(belay-pmix FOLDERS pmix gate DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
+belay_program(belay-pmix-tools FOLDERS tools gate DESTINATION libexec/belay USES belay_control PkgConfig::PMIX)
 belay_program(belay-sweep FOLDERS sweep DESTINATION libexec/belay USES belay_pmi)
 
 # What a World starts at run time.

@@ -14,9 +14,9 @@
 #include "base/path.h"
 #include "control/codec.h"
 #include "control/socket.h"
+#include "runtime/pmi/gate/gate.h"
 #include "runtime/pmi/pmix/info_list.h"
 #include "runtime/pmi/tool_messages.h"
-#include "runtime/pmi/tools/gate.h"
 
 namespace belay::runtime::pmi::tool {
 namespace {

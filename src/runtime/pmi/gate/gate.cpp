@@ -1,4 +1,4 @@
-#include "runtime/pmi/tools/gate.h"
+#include "runtime/pmi/gate/gate.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
