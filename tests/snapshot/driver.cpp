@@ -31,7 +31,10 @@ std::string obey_save(const std::string& folder, Scanner request) {
   if (mode == "criu") options.checkpointer = folder + "/belay-criu";
   auto pause = std::make_unique<Pause>(std::vector<Range>{}, std::vector<int>{}, std::chrono::seconds(60));
   Saved saved = save(*pause, options);
-  if (const auto* restored = std::get_if<Restored>(&saved)) return "restored " + restored->handoff;
+  if (const auto* restored = std::get_if<Restored>(&saved)) {
+    answer(folder, "restored " + restored->handoff);  // before the threads go on, since they may end the process
+    return "";
+  }
   if (mode != "stop") pause.reset();
   std::string text = fmt::format("saved {}", std::get<Writer>(saved).result());
   if (mode != "stop") return text;
@@ -57,7 +60,7 @@ void* agent(void* name) {
     if (faccessat(AT_FDCWD, path.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0) continue;
     const std::string request = read_link(path);
     unlink(path.c_str());
-    answer(folder, obey(folder, Scanner(request)));
+    if (const std::string text = obey(folder, Scanner(request)); !text.empty()) answer(folder, text);
   }
 }
 
