@@ -1,6 +1,5 @@
 #include "abi/binding/numbers.h"
 #include "abi/entries/support.h"
-#include "mpi/comm/comm.h"
 #include "mpi/error/handler.h"
 
 namespace belay::mpi::api {
@@ -28,11 +27,7 @@ void Comm_is_revoked(MPI_Comm comm, int* flag) {
 void Comm_agree(MPI_Comm comm, int* flag) { Allreduce(MPI_IN_PLACE, flag, 1, MPI_INT, MPI_BAND, comm); }
 
 void Comm_iagree(MPI_Comm comm, int* flag, MPI_Request* request) {
-  required(flag, "flag");
-  required(request, "request");
-  Comm& agreeing = Comm::from(comm).unordered();
-  Iallreduce(MPI_IN_PLACE, flag, 1, MPI_INT, MPI_BAND, agreeing.publish(), request);
-  agreeing.withdraw();
+  Iallreduce(MPI_IN_PLACE, flag, 1, MPI_INT, MPI_BAND, comm, request);
 }
 
 void Comm_revoke(MPI_Comm) {

@@ -136,7 +136,9 @@ void BlockingCall::await_all() {
 // Nonblocking and persistent calls.
 
 BackgroundCall::BackgroundCall(Comm& comm, Use use)
-    : Request(comm.name()), Call(comm, use == Use::persistent ? kPersistentTags : 0) {
+    : Request(comm.name()),
+      Call(comm, kBlockingTags + (use == Use::persistent ? kNonblockingTags : 0) +
+                     comm.next_background_tag() % kNonblockingTags) {
   listener_ = this;
 }
 

@@ -32,8 +32,10 @@ struct CachedShape final : Extension {
   algorithm::Shape shape;
 };
 
-// A persistent call keeps its tag while the communicator's counter goes round, so it takes it from another range.
-inline constexpr int kPersistentTags = 1 << 30;
+// Blocking calls take their tags from the lower half. A persistent call keeps its tag while the counter that it shares
+// with nonblocking calls goes round, so those two split the upper half.
+inline constexpr int kBlockingTags = 1 << 30;
+inline constexpr int kNonblockingTags = 1 << 29;
 
 class Call : public algorithm::Schedule {
  public:
@@ -61,8 +63,7 @@ class Call : public algorithm::Schedule {
   std::byte* scratch(std::size_t bytes) final { return workspace_->scratch.take(bytes); }
 
  protected:
-  explicit Call(Comm& comm, int tag_range = 0)
-      : comm_(comm), workspace_(Workspace::lease()), tag_(tag_range | (comm.next_collective_tag() % kPersistentTags)) {}
+  Call(Comm& comm, unsigned tag) : comm_(comm), workspace_(Workspace::lease()), tag_(static_cast<int>(tag)) {}
   ~Call() = default;
 
   // Performing steps. Without a number, a send takes the next.
@@ -105,7 +106,7 @@ class Call : public algorithm::Schedule {
 
 class BlockingCall final : public Call {
  public:
-  explicit BlockingCall(Comm& comm) : Call(comm) {}
+  explicit BlockingCall(Comm& comm) : Call(comm, comm.next_collective_tag() % kBlockingTags) {}
 
   // Throws what went wrong on the way.
   void finish() {

@@ -46,11 +46,6 @@ Comm& Comm::local() {
   return *local_;
 }
 
-Comm& Comm::unordered() {
-  if (!unordered_) unordered_ = make<Comm>(mix_context(context_, "unordered"), group_, remote_);
-  return *unordered_;
-}
-
 std::uint64_t Comm::next_context() { return mix_context(context_, ++children_); }
 
 void Comm::free() {

@@ -44,18 +44,13 @@ class Comm final : public Handled<Comm, MPI_Comm, Kind::comm>, public HasErrorHa
   Group& peers() const { return remote_ ? *remote_ : *group_; }
   Group& group() const { return *group_; }
 
-  // The first of `count` tags in a row. All members take them in the same order.
-  int next_collective_tag(int count = 1) {
-    if (collective_tag_ > INT_MAX - count) [[unlikely]]
-      collective_tag_ = 0;
-    return (collective_tag_ += count) - count;
-  }
+  // All members take tags in the same order. Blocking collectives are counted apart from the others, as in MPICH and
+  // Open MPI, where programs get away with starting the two sorts in different orders.
+  unsigned next_collective_tag() { return collective_tag_++; }
+  unsigned next_background_tag() { return background_tag_++; }
 
   // An intracommunicator over group(): for an intercommunicator one of the library's own, else itself.
   Comm& local();
-
-  // The same groups, for collectives that are not ordered with the program's others. Sends nothing.
-  Comm& unordered();
 
   // A context for the next communicator made from this one. All members must call it, in the same order.
   std::uint64_t next_context();
@@ -80,11 +75,11 @@ class Comm final : public Handled<Comm, MPI_Comm, Kind::comm>, public HasErrorHa
   int peer_count_;
   int rank_;
   int size_;
-  int collective_tag_ = 0;
+  unsigned collective_tag_ = 0;
+  unsigned background_tag_ = 0;
   Ref<Group> group_;
   Ref<Group> remote_;
   Ref<Comm> local_;
-  Ref<Comm> unordered_;
   std::uint64_t children_ = 0;
   std::shared_ptr<const Topology> topology_;
 
