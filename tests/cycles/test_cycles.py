@@ -33,8 +33,20 @@ def test_many_cycles_over_changing_transports_change_no_bit(job, ranks):
     result = job.wait()
     assert int(result.split()[0]) > 0
     assert result == undisturbed(ranks, result)
-    # The first image is whole, and the others hold what changed. Any leak that is touched would show in those.
-    assert max(sizes[-15:]) <= 1.5 * max(sizes[:15])
+    # An image's size follows the step that it falls in, up to the program's largest buffers and the library's copies.
+    assert max(sizes) < ranks * (3 << 20)
+
+
+def test_the_images_of_a_program_that_stands_still_do_not_grow(job):
+    sizes = []
+    job.run("-n", 2, program("stuck"))
+    for cycle in range(24):
+        job.checkpoint()
+        sizes.append(job.status()["checkpoints"][-1]["bytes"])
+        job.kill()
+        job.restart("--mpi", TRANSPORTS[(cycle + 1) % len(TRANSPORTS)])
+    # The first image is whole, and over a backend it holds a little more.
+    assert max(sizes[-6:]) <= 1.2 * max(sizes[:6])
 
 
 @pytest.mark.parametrize("library", TRANSPORTS)
