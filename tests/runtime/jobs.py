@@ -54,6 +54,9 @@ def finish_solver(job, ranks, repeats=False, directory=None):
     """
     directory = directory or job.workspace
     advance(job)
+    if repeats:  # the killed launcher may have got further than this one has yet
+        furthest = max(int(line.split()[1]) for line in job.stdout.split("\n")[:-1])
+        wait_until(lambda: (directory / "steps.0").read_text().count("\n") > furthest, "the solver to catch up")
     (directory / "finish").touch()
     printed = job.wait().splitlines()
     if repeats:
