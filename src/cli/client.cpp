@@ -10,8 +10,8 @@
 #include "control/codec.h"
 #include "control/socket.h"
 #include "runtime/io/link.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 #include "store/folder.h"
 #include "store/manifest.h"
 

@@ -9,6 +9,7 @@
 #include "control/codec.h"
 #include "debug/queries.h"
 #include "runtime/daemon/rank_commands.h"
+#include "runtime/launch/net/network.h"
 #include "runtime/launch/remote.h"
 
 namespace belay::cli {

@@ -11,9 +11,10 @@
 #include "cli/doctor_trial.h"
 #include "cli/probe.h"
 #include "control/codec.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/host_check.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/hosts/host_check.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/net/network.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::cli {
 namespace {

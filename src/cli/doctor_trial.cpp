@@ -6,7 +6,7 @@
 #include <cerrno>
 
 #include "base/error.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::cli {
 namespace {

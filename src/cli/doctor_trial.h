@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/launch/process.h"
+#include "runtime/launch/system/process.h"
 #include "runtime/run.h"
 
 namespace belay::cli {

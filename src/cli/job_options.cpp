@@ -5,7 +5,7 @@
 #include "base/path.h"
 #include "cli/command.h"
 #include "control/rank_messages.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::cli {
 namespace {

@@ -2,7 +2,7 @@
 #include "base/path.h"
 #include "cli/client.h"
 #include "cli/command.h"
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/hosts.h"
 
 namespace belay::cli {
 

@@ -10,8 +10,8 @@
 #include "cli/command.h"
 #include "cli/mpiexec_choices.h"
 #include "control/rank_messages.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::cli {
 namespace {

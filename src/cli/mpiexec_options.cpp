@@ -9,7 +9,7 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/mpiexec_choices.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::cli {
 namespace {

@@ -9,10 +9,10 @@
 #include "cli/command.h"
 #include "control/codec.h"
 #include "control/rank_messages.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/host_check.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/hosts/host_check.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 #include "runtime/pmi/library.h"
 
 namespace belay::cli {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "cli/command.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/fields.h"
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/hosts.h"
 #include "runtime/launch/method.h"
 
 namespace belay::runtime {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "runtime/job.h"
-#include "runtime/launch/placement.h"
+#include "runtime/launch/hosts/placement.h"
 #include "runtime/launch/starter.h"
 
 namespace belay::runtime {

@@ -7,7 +7,7 @@ mkdir -p build/fuzz/corpus
 
 # One translation unit compiles fastest.
 printf '#include "%s"\n' src/base/{error,fd,fmt,version}.cpp src/control/codec.cpp src/cli/values.cpp \
-  src/runtime/launch/{handshake,hosts,network,notes,process,slurm,text}.cpp src/runtime/pmi/pmi1.cpp \
+  src/runtime/launch/{notes,hosts/{hosts,slurm},net/{handshake,network},system/{process,text}}.cpp src/runtime/pmi/pmi1.cpp \
   src/store/image/{file,index}.cpp tests/fuzz/parsers.cpp |
   clang++ -x c++ - -std=c++20 -O0 -g1 -I. -Isrc -Ibuild/generated -DBELAY_VERSION='"0"' \
     -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -lsodium -lxxhash -o build/fuzz/parsers

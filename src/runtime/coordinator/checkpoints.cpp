@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "control/codec.h"
 #include "runtime/coordinator/coordinator.h"
-#include "runtime/launch/host_check.h"
+#include "runtime/launch/hosts/host_check.h"
 #include "snapshot/rollback/restore.h"
 
 namespace belay::runtime {

@@ -7,9 +7,10 @@
 #include <cstring>
 
 #include "base/error.h"
-#include "runtime/launch/host_check.h"
-#include "runtime/launch/slurm.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/hosts/host_check.h"
+#include "runtime/launch/hosts/slurm.h"
+#include "runtime/launch/net/network.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::runtime {
 namespace {

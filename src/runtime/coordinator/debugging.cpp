@@ -9,7 +9,7 @@
 #include "control/codec.h"
 #include "debug/queries.h"
 #include "debug/report.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::runtime {
 namespace {

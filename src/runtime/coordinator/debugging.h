@@ -13,7 +13,7 @@
 #include "runtime/coordinator/foreground.h"
 #include "runtime/coordinator/pmix_tools.h"
 #include "runtime/coordinator/session.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::runtime {
 

@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "runtime/io/loop.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::runtime {
 

@@ -11,8 +11,9 @@
 #include "base/path.h"
 #include "control/codec.h"
 #include "control/socket.h"
-#include "runtime/launch/hosts.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/hosts/hosts.h"
+#include "runtime/launch/net/network.h"
+#include "runtime/launch/system/process.h"
 #include "runtime/pmi/tool_messages.h"
 
 namespace belay::runtime {

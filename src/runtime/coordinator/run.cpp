@@ -7,7 +7,7 @@
 #include "base/path.h"
 #include "control/codec.h"
 #include "runtime/coordinator/coordinator.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::runtime {
 namespace {

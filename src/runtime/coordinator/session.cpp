@@ -13,7 +13,7 @@ Session::Session(io::Loop& loop, JobState& state, Services& services, const laun
                  Events events)
     : loop_(loop),
       events_(std::move(events)),
-      starter_(loop.get(), tree_of(state), state.options.method, starter_events(), elsewhere),
+      starter_(loop, tree_of(state), state.options.method, starter_events(), elsewhere),
       children_(loop, {[this](int child, Up message) { on_message(child, std::move(message)); },
                        [this](int child, const std::string& cause) { on_child_lost(child, cause); }}),
       root_(tree_of(state), children_,

@@ -18,7 +18,7 @@ class Daemon {
       : loop_(loop),
         membership_(membership),
         name_(membership.plan.tree.node(membership.self).host.name),
-        starter_(loop.get(), membership, starter_events()),
+        starter_(loop, membership, starter_events()),
         children_(loop, {[this](int child, Up message) { branch_.from_child(child, std::move(message)); },
                          [this](int child, const std::string& cause) { on_child_lost(child, cause); }}),
         branch_(membership.self, membership.plan.tree, children_,

@@ -9,7 +9,7 @@
 #include "control/commands.h"
 #include "runtime/daemon/binding.h"
 #include "runtime/daemon/rank_commands.h"
-#include "runtime/launch/host_check.h"
+#include "runtime/launch/hosts/host_check.h"
 #include "store/folder.h"
 
 namespace belay::runtime {

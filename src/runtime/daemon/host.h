@@ -10,7 +10,7 @@
 #include "runtime/daemon/rank_process.h"
 #include "runtime/daemon/segments.h"
 #include "runtime/daemon/staging.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/system/process.h"
 #include "runtime/protocol/relay.h"
 
 namespace belay::runtime {

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "control/rank_link.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/system/process.h"
 #include "store/image/image.h"
 
 namespace belay::runtime {

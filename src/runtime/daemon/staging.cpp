@@ -11,8 +11,8 @@
 #include "base/path.h"
 #include "control/codec.h"
 #include "runtime/io/link.h"
-#include "runtime/launch/call.h"
-#include "runtime/launch/network.h"
+#include "runtime/launch/net/call.h"
+#include "runtime/launch/net/network.h"
 #include "store/folder.h"
 #include "store/manifest.h"
 
@@ -157,7 +157,7 @@ Staging::Staging(io::Loop& loop, const task::Prepare& prepare, std::string secre
   if (secret_.empty()) return;
   Fd socket = launch::listen_anywhere();
   address_ = launch::address_of(socket);
-  listener_.emplace(loop.get(), std::move(socket), secret_, [this](const std::string& note, Fd link) {
+  listener_.emplace(loop, std::move(socket), secret_, [this](const std::string& note, Fd link) {
     receiver_.submit([this, note, shared = std::make_shared<Fd>(std::move(link))] {
       receive_image(stage_, control::decode<StagedImage>(note), *shared);
     });

@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "runtime/io/loop.h"
-#include "runtime/launch/listener.h"
+#include "runtime/launch/net/listener.h"
 #include "runtime/protocol/messages.h"
 
 namespace belay::runtime {

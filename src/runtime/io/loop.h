@@ -59,6 +59,7 @@ class Watch {
 class Timer {
  public:
   explicit Timer(Loop& loop);
+  Timer(Loop& loop, std::chrono::microseconds delay, Action action) : Timer(loop) { once(delay, std::move(action)); }
   void once(std::chrono::microseconds delay, Action action);
   void every(std::chrono::milliseconds period, Action action);
   void cancel();

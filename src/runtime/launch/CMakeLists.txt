@@ -1,3 +1,8 @@
-pkg_check_modules(LAUNCH_LIBRARIES REQUIRED IMPORTED_TARGET libuv libsodium)
-belay_library(launch USES belay_base belay_control PkgConfig::LAUNCH_LIBRARIES)
+# Starting a job's daemons. Each folder uses only those above it:
+#   system   text, and child processes
+#   net      authenticated TCP between hosts
+#   hosts    hostfiles, Slurm allocations, placement, the tree, and the checks of a host
+#   .        the starter, and the meeting of `belay launch` processes
+pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
+belay_library(launch FOLDERS system net hosts . USES belay_base belay_control belay_loop PkgConfig::SODIUM)
 belay_unit_tests(launch USES belay_launch)

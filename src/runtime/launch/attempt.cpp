@@ -1,5 +1,6 @@
 #include "runtime/launch/attempt.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,7 +8,7 @@
 
 namespace belay::launch {
 
-Attempt::Attempt(uv_loop_s* loop, Command command, const std::optional<std::string>& ticket) {
+Attempt::Attempt(runtime::io::Loop& loop, Command command, const std::optional<std::string>& ticket) {
   if (!ticket) {
     process_.emplace(command);
     return;
@@ -18,7 +19,8 @@ Attempt::Attempt(uv_loop_s* loop, Command command, const std::optional<std::stri
   process_.emplace(command);
   write_all(input.write.get(), *ticket, "a daemon's ticket");
   output_ = std::move(output.read);
-  readable_ = Event::readable(loop, output_.get(), [this] {
+  fcntl(output_.get(), F_SETFL, O_NONBLOCK);
+  readable_.emplace(loop, output_.get(), [this] {
     read_output();
     if (on_output_ && !succeeded_) on_output_();
   });
@@ -42,7 +44,7 @@ void Attempt::read_output() {
   const ssize_t got = read(output_.get(), block, sizeof block);
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
   if (got <= 0) {
-    readable_ = {};
+    readable_.reset();
     output_.reset();
   } else if (succeeded_) {
     std::ignore = write(STDERR_FILENO, block, got);

@@ -5,18 +5,18 @@
 #include <optional>
 #include <string>
 
-#include "runtime/launch/events.h"
-#include "runtime/launch/process.h"
+#include "runtime/io/loop.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::launch {
 
 class Attempt {
  public:
   // With no `ticket`, the command keeps its own input and our standard error.
-  Attempt(uv_loop_s* loop, Command command, const std::optional<std::string>& ticket);
+  Attempt(runtime::io::Loop& loop, Command command, const std::optional<std::string>& ticket);
 
   // Called when it prints something, until it succeeds.
-  void on_output(Event::Action action) { on_output_ = std::move(action); }
+  void on_output(runtime::io::Action action) { on_output_ = std::move(action); }
 
   void succeed();
   bool succeeded() const { return succeeded_; }
@@ -31,8 +31,8 @@ class Attempt {
 
   std::optional<Process> process_;
   Fd output_;
-  Event readable_;
-  Event::Action on_output_;
+  std::optional<runtime::io::Watch> readable_;
+  runtime::io::Action on_output_;
   std::string printed_;
   bool succeeded_ = false;
 };

@@ -9,11 +9,11 @@
 
 #include "base/error.h"
 #include "control/codec.h"
-#include "runtime/launch/call.h"
-#include "runtime/launch/network.h"
+#include "runtime/launch/net/call.h"
+#include "runtime/launch/net/network.h"
 #include "runtime/launch/notes.h"
 #include "runtime/launch/starter.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {

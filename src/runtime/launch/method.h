@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/fields.h"
-#include "runtime/launch/tree.h"
+#include "runtime/launch/hosts/tree.h"
 
 namespace belay::launch {
 

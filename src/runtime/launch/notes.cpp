@@ -3,10 +3,11 @@
 #include "base/error.h"
 #include "base/version.h"
 #include "control/codec.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/hosts.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/hosts/hosts.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/net/network.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 

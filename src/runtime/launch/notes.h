@@ -10,7 +10,7 @@
 #include <variant>
 
 #include "base/fields.h"
-#include "runtime/launch/contact.h"
+#include "runtime/launch/net/contact.h"
 
 namespace belay::launch {
 

@@ -6,10 +6,11 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "runtime/launch/host_check.h"
+#include "runtime/launch/hosts/host_check.h"
+#include "runtime/launch/hosts/slurm.h"
+#include "runtime/launch/net/network.h"
 #include "runtime/launch/notes.h"
-#include "runtime/launch/slurm.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {

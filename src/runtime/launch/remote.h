@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/launch/process.h"
 #include "runtime/launch/starter.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::launch {
 

@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <uv.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -18,14 +17,14 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "control/codec.h"
-#include "runtime/launch/call.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/host_check.h"
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/host_check.h"
+#include "runtime/launch/hosts/hosts.h"
 #include "runtime/launch/launch_name.h"
-#include "runtime/launch/listener.h"
-#include "runtime/launch/network.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/net/call.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/net/listener.h"
+#include "runtime/launch/net/network.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::launch {
 namespace {
@@ -134,24 +133,20 @@ Gathering::Gathering(const Meeting& meeting) : seats_(meeting.launch.size), link
   make_private_folder(meeting.folder);
   publish(path, invitation);
 
-  uv_loop_t loop;
-  uv_loop_init(&loop);
   {
-    const Event deadline =
-        Event::after(&loop, std::chrono::milliseconds(2 * meeting.timeout_ms), [&] { uv_stop(&loop); });
+    runtime::io::Loop loop;
+    const runtime::io::Timer deadline(loop, std::chrono::milliseconds(2 * meeting.timeout_ms), [&] { loop.stop(); });
     // The launcher ends us when another process gives up, and the file should not stay.
-    const Event ended = Event::signalled(&loop, SIGTERM, [&] { uv_stop(&loop); });
-    const Listener listener(&loop, std::move(socket), invitation.contact.secret, [&](const std::string& note, Fd link) {
+    const runtime::io::SignalWatch ended(loop, SIGTERM, [&] { loop.stop(); });
+    const Listener listener(loop, std::move(socket), invitation.contact.secret, [&](const std::string& note, Fd link) {
       Seat seat = control::decode<Seat>(note);
       if (seat.rank < 1 || seat.rank >= meeting.launch.size || links_[seat.rank]) return;
       links_[seat.rank] = std::move(link);
       seats_[seat.rank] = std::move(seat);
-      if (--missing == 0) uv_stop(&loop);
+      if (--missing == 0) loop.stop();
     });
-    uv_run(&loop, UV_RUN_DEFAULT);
+    loop.run();
   }
-  uv_run(&loop, UV_RUN_DEFAULT);
-  uv_loop_close(&loop);
   unlink(path.c_str());
 
   if (missing > 0) {

@@ -13,15 +13,19 @@
 #include "base/path.h"
 #include "control/codec.h"
 #include "runtime/launch/attempt.h"
-#include "runtime/launch/call.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/listener.h"
-#include "runtime/launch/network.h"
+#include "runtime/launch/net/call.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/net/listener.h"
+#include "runtime/launch/net/network.h"
 #include "runtime/launch/notes.h"
 #include "runtime/launch/remote.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
+
+using runtime::io::Loop;
+using runtime::io::Timer;
+
 namespace {
 
 // For a peer that is known to be waiting for what we send.
@@ -39,9 +43,9 @@ constexpr int kWholeGroup = -2;
 
 class Starter::State : public std::enable_shared_from_this<State> {
  public:
-  State(uv_loop_s* loop, int self, Plan plan, Events events)
-      : loop_(loop), self_(self), plan_(std::move(plan)), events_(std::move(events)) {
-    exits_ = Event::signalled(loop_, SIGCHLD, [this] { notice_exits(); });
+  State(Loop& loop, int self, Plan plan, Events events)
+      : loop_(loop), self_(self), plan_(std::move(plan)), events_(std::move(events)), delivery_(loop) {
+    exits_.emplace(loop_, SIGCHLD, [this] { notice_exits(); });
   }
 
   void start_as_coordinator(const StartElsewhere& elsewhere) {
@@ -89,8 +93,8 @@ class Starter::State : public std::enable_shared_from_this<State> {
   void close() {
     closed_ = true;
     listener_.reset();
-    exits_ = {};
-    delivery_ = {};
+    exits_.reset();
+    delivery_.cancel();
     attaching_.clear();
     checking_in_.clear();
     on_hold_.clear();
@@ -106,6 +110,8 @@ class Starter::State : public std::enable_shared_from_this<State> {
   const Contact& contact() const { return plan_.coordinator; }
 
  private:
+  using Deadlines = std::map<int, Timer>;  // by daemon
+
   const Host& host_of(int daemon) const { return plan_.tree.node(daemon).host; }
   std::string name_of(int daemon) const { return daemon == kCoordinator ? this_host() : host_of(daemon).name; }
   std::chrono::milliseconds timeout() const { return std::chrono::milliseconds(plan_.method.timeout_ms); }
@@ -153,7 +159,7 @@ class Starter::State : public std::enable_shared_from_this<State> {
 
   void hand_to_coordinator(int child, const std::string& failed_hop) {
     plan_.flat |= !failed_hop.empty();
-    attaching_[child] = Event::after(loop_, 2 * timeout(), [this, child] { give_up(child, std::nullopt); });
+    expect(attaching_, child, 2 * timeout());
     try {
       call(plan_.coordinator, control::encode<note::First>(note::StartForMe{child, address_, failed_hop}),
            Clock::now() + timeout());
@@ -163,13 +169,12 @@ class Starter::State : public std::enable_shared_from_this<State> {
   }
 
   // Where the coordinator starts a daemon, it knows best why that failed, so the parent waits longer.
-  void await_attach(int child) {
-    const std::chrono::milliseconds limit = plan_.grouped ? 2 * timeout() : timeout();
-    attaching_[child] = Event::after(loop_, limit, [this, child] { give_up(child, std::nullopt); });
-  }
+  void await_attach(int child) { expect(attaching_, child, plan_.grouped ? 2 * timeout() : timeout()); }
 
-  void await_check_in(int daemon) {
-    checking_in_[daemon] = Event::after(loop_, timeout(), [this, daemon] { give_up(daemon, std::nullopt); });
+  void await_check_in(int daemon) { expect(checking_in_, daemon, timeout()); }
+
+  void expect(Deadlines& deadlines, int daemon, std::chrono::milliseconds limit, std::optional<int> status = {}) {
+    deadlines.insert_or_assign(daemon, Timer(loop_, limit, [this, daemon, status] { give_up(daemon, status); }));
   }
 
   // Callers.
@@ -264,8 +269,7 @@ class Starter::State : public std::enable_shared_from_this<State> {
       const auto named = by_name_.find(std::string(word));
       if (named == by_name_.end() || addresses_.contains(named->second) || !checking_in_.contains(named->second))
         continue;
-      checking_in_[named->second] =
-          Event::after(loop_, kRestOfComplaint, [this, daemon = named->second] { give_up(daemon, 1); });
+      expect(checking_in_, named->second, kRestOfComplaint, 1);
     }
   }
 
@@ -300,7 +304,7 @@ class Starter::State : public std::enable_shared_from_this<State> {
   // The runtime is called from here alone, where none of our own work is under way.
   void deliver(Fd link, std::function<void(Fd)> event) {
     undelivered_.emplace_back(std::move(link), std::move(event));
-    delivery_ = Event::after(loop_, {}, [this] {
+    delivery_.once({}, [this] {
       for (const std::shared_ptr<State> alive = shared_from_this(); !closed_ && !undelivered_.empty();) {
         auto [given, next] = std::move(undelivered_.front());
         undelivered_.pop_front();
@@ -309,7 +313,7 @@ class Starter::State : public std::enable_shared_from_this<State> {
     });
   }
 
-  uv_loop_s* loop_;
+  Loop& loop_;
   int self_;
   Plan plan_;
   Events events_;
@@ -317,15 +321,15 @@ class Starter::State : public std::enable_shared_from_this<State> {
   Address address_;
   std::optional<Listener> listener_;
   std::map<int, Attempt> attempts_;
-  std::map<int, Event> attaching_;  // the children that are still to come, with their deadlines
+  Deadlines attaching_;  // the children that are still to come
   std::deque<std::pair<Fd, std::function<void(Fd)>>> undelivered_;
-  Event exits_;
-  Event delivery_;
+  std::optional<runtime::io::SignalWatch> exits_;
+  Timer delivery_;
   bool closed_ = false;
 
   // In the coordinator only.
   GroupStart group_;
-  std::map<int, Event> checking_in_;
+  Deadlines checking_in_;
   std::map<int, Address> addresses_;
   std::multimap<int, std::pair<int, Fd>> on_hold_;  // by the parent whose address they wait for
   std::unordered_map<std::string, int> by_name_;
@@ -339,13 +343,12 @@ Plan plan_here(Tree tree, Method method) {
           .search_path = variable("PATH")};
 }
 
-Starter::Starter(uv_loop_s* loop, const Tree& tree, const Method& method, Events events,
-                 const StartElsewhere& elsewhere)
+Starter::Starter(Loop& loop, const Tree& tree, const Method& method, Events events, const StartElsewhere& elsewhere)
     : state_(std::make_shared<State>(loop, kCoordinator, plan_here(tree, method), std::move(events))) {
   state_->start_as_coordinator(elsewhere);
 }
 
-Starter::Starter(uv_loop_s* loop, Membership& membership, Events events)
+Starter::Starter(Loop& loop, Membership& membership, Events events)
     : state_(std::make_shared<State>(loop, membership.self, membership.plan, std::move(events))) {
   state_->start_as_daemon(std::move(membership.listener));
 }

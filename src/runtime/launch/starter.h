@@ -17,11 +17,10 @@
 #include <vector>
 
 #include "base/fd.h"
-#include "runtime/launch/contact.h"
+#include "runtime/io/loop.h"
+#include "runtime/launch/hosts/tree.h"
 #include "runtime/launch/method.h"
-#include "runtime/launch/tree.h"
-
-struct uv_loop_s;
+#include "runtime/launch/net/contact.h"
 
 namespace belay::launch {
 
@@ -77,8 +76,9 @@ class Starter {
   };
 
   // Keep it for as long as the daemons run. Throws a Failure if the method cannot be used here.
-  Starter(uv_loop_s* loop, const Tree& tree, const Method& method, Events events, const StartElsewhere& elsewhere = {});
-  Starter(uv_loop_s* loop, Membership& membership, Events events);
+  Starter(runtime::io::Loop& loop, const Tree& tree, const Method& method, Events events,
+          const StartElsewhere& elsewhere = {});
+  Starter(runtime::io::Loop& loop, Membership& membership, Events events);
 
   // Close the children's links first: this gives the processes that it started a moment to end, and then kills them.
   // They also die with this process, except for a daemon on this host, which has its link to watch.

@@ -16,8 +16,8 @@
 #include "base/fields.h"
 #include "control/rank_messages.h"
 #include "runtime/job.h"
-#include "runtime/launch/contact.h"
-#include "runtime/launch/placement.h"
+#include "runtime/launch/hosts/placement.h"
+#include "runtime/launch/net/contact.h"
 #include "runtime/protocol/event_log.h"
 
 namespace belay::runtime {

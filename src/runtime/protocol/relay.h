@@ -15,7 +15,7 @@
 #include <optional>
 #include <set>
 
-#include "runtime/launch/tree.h"
+#include "runtime/launch/hosts/tree.h"
 #include "runtime/protocol/messages.h"
 
 namespace belay::runtime {

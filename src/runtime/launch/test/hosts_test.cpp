@@ -1,13 +1,13 @@
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/hosts.h"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
 #include "base/error.h"
-#include "runtime/launch/placement.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/slurm.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/hosts/placement.h"
+#include "runtime/launch/hosts/slurm.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/launch/tree.h"
+#include "runtime/launch/hosts/tree.h"
 
 #include <gtest/gtest.h>
 

@@ -1,12 +1,12 @@
-#include "runtime/launch/slurm.h"
+#include "runtime/launch/hosts/slurm.h"
 
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
 
 #include "base/error.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {

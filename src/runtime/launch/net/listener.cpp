@@ -1,4 +1,4 @@
-#include "runtime/launch/listener.h"
+#include "runtime/launch/net/listener.h"
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <cstring>
 
-#include "runtime/launch/call.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/network.h"
+#include "runtime/launch/net/call.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/net/network.h"
 
 namespace belay::launch {
 namespace {
@@ -50,35 +50,36 @@ struct Listener::Caller {
   Awaits awaits = Awaits::kKnock;
   std::size_t wanted = Handshake::kKnockBytes;
   std::string bytes;
-  Event readable;
-  Event deadline;
+  std::optional<runtime::io::Watch> readable;
+  std::optional<runtime::io::Timer> deadline;
 };
 
-Listener::Listener(uv_loop_s* loop, Fd socket, std::string secret, Admit admit)
-    : loop_(loop), socket_(std::move(socket)), secret_(std::move(secret)), admit_(std::move(admit)) {
-  listen();
-}
+Listener::Listener(runtime::io::Loop& loop, Fd socket, std::string secret, Admit admit)
+    : loop_(loop),
+      socket_(std::move(socket)),
+      secret_(std::move(secret)),
+      admit_(std::move(admit)),
+      ready_(loop, socket_.get(), [this] { accept_callers(); }),
+      pause_(loop) {}
 
 Listener::~Listener() = default;
-
-void Listener::listen() {
-  ready_ = Event::readable(loop_, socket_.get(), [this] { accept_callers(); });
-}
 
 void Listener::accept_callers() {
   // A bounded batch, so that a flood leaves the loop its other work.
   for (std::size_t batch = 0; batch < kMostCallers / 4; ++batch) {
     Fd link = accept_caller(socket_);
     if (!link) {
-      if (errno == EMFILE || errno == ENFILE)
-        ready_ = Event::after(loop_, kPauseWithoutDescriptors, [this] { listen(); });
+      if (errno == EMFILE || errno == ENFILE) {
+        ready_.want(false);
+        pause_.once(kPauseWithoutDescriptors, [this] { ready_.want(true); });
+      }
       return;
     }
     make_room();
     Handshake handshake(secret_, local_endpoint(link));
     const auto caller = callers_.insert(callers_.end(), Caller{std::move(link), std::move(handshake)});
-    caller->readable = Event::readable(loop_, caller->link.get(), [this, caller] { hear(caller); });
-    caller->deadline = Event::after(loop_, kHandshakeLimit, [this, caller] { callers_.erase(caller); });
+    caller->readable.emplace(loop_, caller->link.get(), [this, caller] { hear(caller); });
+    caller->deadline.emplace(loop_, kHandshakeLimit, [this, caller] { callers_.erase(caller); });
     hear(caller);
   }
 }

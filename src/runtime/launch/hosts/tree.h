@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/fields.h"
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/hosts.h"
 
 namespace belay::launch {
 

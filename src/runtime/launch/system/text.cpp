@@ -1,4 +1,4 @@
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 #include <algorithm>
 #include <cctype>

@@ -1,4 +1,4 @@
-#include "runtime/launch/process.h"
+#include "runtime/launch/system/process.h"
 
 #include <fcntl.h>
 #include <poll.h>

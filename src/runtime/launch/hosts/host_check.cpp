@@ -1,4 +1,4 @@
-#include "runtime/launch/host_check.h"
+#include "runtime/launch/hosts/host_check.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -13,9 +13,9 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/process.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/system/process.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {

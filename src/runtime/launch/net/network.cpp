@@ -1,4 +1,4 @@
-#include "runtime/launch/network.h"
+#include "runtime/launch/net/network.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
@@ -7,14 +7,15 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <optional>
 
 #include "base/error.h"
-#include "runtime/launch/hosts.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {
@@ -128,6 +129,11 @@ Fd tuned(Fd connection) {
   return connection;
 }
 
+bool is_own_number(const std::string& text) {
+  const std::optional<SocketAddress> address = SocketAddress::parse(text, 0);
+  return address && (text == "127.0.0.1" || text == "::1" || has_number(outward_interfaces(), *address));
+}
+
 }  // namespace
 
 Fd listen_anywhere() {
@@ -188,9 +194,17 @@ std::string local_endpoint(const Fd& connection) {
 
 std::string endpoint(const std::string& number, int port) { return fmt::format("{} port {}", number, port); }
 
-bool is_own_number(const std::string& text) {
-  const std::optional<SocketAddress> address = SocketAddress::parse(text, 0);
-  return address && (text == "127.0.0.1" || text == "::1" || has_number(outward_interfaces(), *address));
+std::string this_host() {
+  char name[HOST_NAME_MAX + 1] = {};
+  if (gethostname(name, sizeof name - 1) != 0) fail_errno("cannot learn this host's name");
+  return name;
+}
+
+bool is_this_host(std::string_view name) {
+  const std::string wanted = lower_case(name);
+  const std::string own = lower_case(this_host());
+  if (wanted == own || wanted == "localhost" || wanted == own.substr(0, own.find('.'))) return true;
+  return wanted == lower_case(variable("SLURMD_NODENAME")) || is_own_number(wanted);
 }
 
 }  // namespace belay::launch

@@ -1,4 +1,4 @@
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/hosts.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -11,9 +11,9 @@
 
 #include "base/error.h"
 #include "base/fd.h"
-#include "runtime/launch/network.h"
-#include "runtime/launch/slurm.h"
-#include "runtime/launch/text.h"
+#include "runtime/launch/hosts/slurm.h"
+#include "runtime/launch/net/network.h"
+#include "runtime/launch/system/text.h"
 
 namespace belay::launch {
 namespace {
@@ -273,19 +273,6 @@ std::vector<Host> choose_hosts(const std::string& hostfile, const std::string& l
   if (!list.empty()) return parse_host_list(list);
   if (inside_slurm()) return slurm_hosts();
   return {Host{.name = this_host(), .slots = usable_cores()}};
-}
-
-std::string this_host() {
-  char name[HOST_NAME_MAX + 1] = {};
-  if (gethostname(name, sizeof name - 1) != 0) fail_errno("cannot learn this host's name");
-  return name;
-}
-
-bool is_this_host(std::string_view name) {
-  const std::string wanted = lower_case(name);
-  const std::string own = lower_case(this_host());
-  if (wanted == own || wanted == "localhost" || wanted == own.substr(0, own.find('.'))) return true;
-  return wanted == lower_case(variable("SLURMD_NODENAME")) || is_own_number(wanted);
 }
 
 }  // namespace belay::launch

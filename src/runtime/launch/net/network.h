@@ -3,10 +3,11 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/fd.h"
-#include "runtime/launch/contact.h"
+#include "runtime/launch/net/contact.h"
 
 namespace belay::launch {
 
@@ -27,6 +28,9 @@ Fd accept_caller(const Fd& listener);
 std::string local_endpoint(const Fd& connection);
 std::string endpoint(const std::string& number, int port);
 
-bool is_own_number(const std::string& text);
+std::string this_host();
+
+// Whether `name` is localhost, or this host's name or one of its addresses. Asks no name server.
+bool is_this_host(std::string_view name);
 
 }  // namespace belay::launch

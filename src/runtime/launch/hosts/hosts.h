@@ -35,9 +35,4 @@ std::vector<std::string> expand_names(std::string_view pattern);
 // neither, the Slurm allocation, and outside one this host with a slot for each core.
 std::vector<Host> choose_hosts(const std::string& hostfile, const std::string& list);
 
-std::string this_host();
-
-// Whether `name` is localhost, or this host's name or one of its addresses. Asks no name server.
-bool is_this_host(std::string_view name);
-
 }  // namespace belay::launch

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "base/fd.h"
-#include "runtime/launch/events.h"
+#include "runtime/io/loop.h"
 
 namespace belay::launch {
 
@@ -16,7 +16,7 @@ class Listener {
   // Gets each caller that passed the handshake, with its first note. It must not destroy the Listener.
   using Admit = std::function<void(const std::string& note, Fd link)>;
 
-  Listener(uv_loop_s* loop, Fd socket, std::string secret, Admit admit);
+  Listener(runtime::io::Loop& loop, Fd socket, std::string secret, Admit admit);
   Listener(const Listener&) = delete;
   ~Listener();
 
@@ -24,17 +24,17 @@ class Listener {
   struct Caller;
   using Callers = std::list<Caller>;
 
-  void listen();
   void accept_callers();
   void make_room();
   void hear(Callers::iterator caller);
 
-  uv_loop_s* loop_;
+  runtime::io::Loop& loop_;
   Fd socket_;
   std::string secret_;
   Admit admit_;
   Callers callers_;  // the oldest first
-  Event ready_;
+  runtime::io::Watch ready_;
+  runtime::io::Timer pause_;
 };
 
 }  // namespace belay::launch

@@ -1,4 +1,4 @@
-#include "runtime/launch/call.h"
+#include "runtime/launch/net/call.h"
 
 #include <arpa/inet.h>
 #include <poll.h>
@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "runtime/launch/handshake.h"
-#include "runtime/launch/network.h"
+#include "runtime/launch/net/handshake.h"
+#include "runtime/launch/net/network.h"
 
 namespace belay::launch {
 namespace {

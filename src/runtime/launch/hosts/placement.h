@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/hosts.h"
 
 namespace belay::launch {
 

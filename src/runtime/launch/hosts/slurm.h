@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/launch/hosts.h"
+#include "runtime/launch/hosts/hosts.h"
 
 namespace belay::launch {
 

@@ -1,4 +1,4 @@
-#include "runtime/launch/placement.h"
+#include "runtime/launch/hosts/placement.h"
 
 #include <algorithm>
 #include <climits>

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "base/fd.h"
-#include "runtime/launch/contact.h"
-#include "runtime/launch/process.h"
+#include "runtime/launch/net/contact.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::launch {
 

@@ -1,4 +1,4 @@
-#include "runtime/launch/handshake.h"
+#include "runtime/launch/net/handshake.h"
 
 #include <fcntl.h>
 #include <sodium.h>
