@@ -162,7 +162,7 @@ Guest::Boot Guest::await_boot(int interrupt, std::chrono::milliseconds patience)
 }
 
 // No system call, allocation or atomic read-modify-write, but for one gettid() per thread and guest.
-[[gnu::no_stack_protector]] bool Guest::enter(void (*body)(void*), void* argument) {
+__attribute__((no_stack_protector)) bool Guest::enter(void (*body)(void*), void* argument) {
   struct Identity {
     unsigned generation;
     pid_t thread;

@@ -38,7 +38,7 @@ void take_default_action(int signal, const siginfo_t& info) {
 }
 
 // The handler may never return, or take so long that this guest has been replaced when it does.
-[[gnu::no_stack_protector]] void interrupt_guest_call(int signal, siginfo_t* info, ucontext_t* context) {
+__attribute__((no_stack_protector)) void interrupt_guest_call(int signal, siginfo_t* info, ucontext_t* context) {
   const Caller caller = state.caller;
   const unsigned generation = state.generation;
   const std::uintptr_t borrowed = state.thread_pointer;
@@ -57,7 +57,7 @@ void take_default_action(int signal, const siginfo_t& info) {
   arch::escape_on_return(*context, &escape);
 }
 
-[[gnu::no_stack_protector]] void trampoline(int signal, siginfo_t* info, void* erased_context) {
+__attribute__((no_stack_protector)) void trampoline(int signal, siginfo_t* info, void* erased_context) {
   auto* context = static_cast<ucontext_t*>(erased_context);
   const bool guest_thread = in_arena(arch::interrupted_stack(*context));
   if (!guest_thread && !in_arena(arch::thread_pointer())) return run_application_action(signal, info, context);

@@ -61,7 +61,7 @@ class StopSignal {
   }
 
  private:
-  [[gnu::no_stack_protector]] static void on_signal(int signal, siginfo_t* info, void* context) {
+  __attribute__((no_stack_protector)) static void on_signal(int signal, siginfo_t* info, void* context) {
     if (info->si_code == SI_QUEUE && info->si_value.sival_ptr == &handled) {
       leave_guest_from_handler(*static_cast<ucontext_t*>(context));
       handled = true;
