@@ -2,7 +2,7 @@
 PRESET ?= release
 PYTHON ?= /usr/bin/python3
 
-.PHONY: all demo test bench lint clean
+.PHONY: all demo test bench soak lint clean
 .NOTPARALLEL:
 
 all:
@@ -22,6 +22,11 @@ test: all
 bench: all
 	@scripts/install-packages bench
 	$(PYTHON) bench/run.py $(BENCH)
+
+soak: all
+	@scripts/install-packages test
+	cmake --build build --target random_program
+	$(PYTHON) tests/soak/run.py $(SOAK)
 
 lint:
 	@scripts/install-packages build test lint
