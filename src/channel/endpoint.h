@@ -80,6 +80,8 @@ class Endpoint final : private transport::Inlet {
   void start(Receive& receive, Inbound& claimed);
   // Returns whether anything happened.
   bool poll();
+  // For copies that bypass the channel. It changes whenever the gate has been left.
+  transport::Transport& transport_to(int rank) { return *peer(rank).transport; }
 
   // Checkpoints. From quiesce() to resume(), poll() only moves frames into the inbox. A new endpoint is quiesced.
   void quiesce();
@@ -152,7 +154,7 @@ class Endpoint final : private transport::Inlet {
     if (bytes < transport::Transport::kLongFill || buffer.layout) return buffer.read(offset, room, bytes);
     to.transport->fill(to.rank, room, buffer.base + offset, bytes);
   }
-  bool write_whole(Peer& to, Header header, const Envelope& envelope, const Buffer& buffer);
+  bool write_whole(Peer& to, Header header, const Envelope& envelope, const Buffer& buffer, bool lazily = false);
   bool write_frame(Peer& to, const void* frame, std::size_t bytes);
   bool send_now_with_care(Peer& to, const Envelope& envelope, const Buffer& buffer);
   void transmit(Peer& to, Send& send);
@@ -254,13 +256,13 @@ class Endpoint final : private transport::Inlet {
 };
 
 [[gnu::always_inline]] inline bool Endpoint::write_whole(Peer& to, Header header, const Envelope& envelope,
-                                                         const Buffer& buffer) {
+                                                         const Buffer& buffer, bool lazily) {
   const std::size_t bytes = sizeof(EnvelopeFrame) + buffer.bytes;
   std::byte* room = to.transport->reserve(to.rank, bytes);
   if (!room) return false;
   fill(to, room + sizeof(EnvelopeFrame), buffer, 0, buffer.bytes);
   store_envelope_frame(room, header, envelope);  // last, since the receiver is polling this cache line
-  to.transport->commit(to.rank, bytes);
+  lazily ? to.transport->commit_lazily(to.rank, bytes) : to.transport->commit(to.rank, bytes);
   return true;
 }
 

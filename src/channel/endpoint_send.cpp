@@ -40,6 +40,7 @@ bool Endpoint::send_now_with_care(Peer& to, const Envelope& envelope, const Buff
   // A library may keep a longer frame until the receiver asks for it, so that needs a send that can wait.
   constexpr std::size_t kLongestUnattended = 4000;
   if (!to.warm || (to.may_hold && buffer.bytes > kLongestUnattended)) return false;
+  if (to.transport->gathers(to.rank, buffer.bytes)) return false;
   if (to.stream) {
     const bool may_go = stalled_.empty() && log_.bytes() < log_stall_at_ && sends_directly(to);
     if (!may_go || !events_allow(to, events_stamp(to))) return false;
@@ -79,7 +80,7 @@ bool Endpoint::write_envelope(Peer& to, Send& send) {
   if (send.revoking || (bytes <= to.longest_whole && !ends_when_had(to, send))) {
     const Header header{send.revoking ? FrameKind::revoke : FrameKind::whole,
                         static_cast<std::uint8_t>(send.synchronous ? kSynchronous : 0), 0, send.number};
-    if (!write_whole(to, header, send.envelope, send.buffer)) return false;
+    if (!write_whole(to, header, send.envelope, send.buffer, to.may_hold)) return false;
     send.sent = bytes;
     if (send.synchronous || send.revoking) send.step = Send::Step::answer;
     return true;

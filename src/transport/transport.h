@@ -66,6 +66,12 @@ class Transport {
   // Sends the reserved frame; `bytes` is as given to reserve().
   virtual void commit(int peer, std::size_t bytes) = 0;
 
+  // The same, but the frame may wait for the next poll() or commit(), to leave together with others. Only for a frame
+  // whose sender will poll until holds_frames() is false.
+  virtual void commit_lazily(int peer, std::size_t bytes) { commit(peer, bytes); }
+  // Whether commit_lazily() would keep a frame of about this length waiting.
+  virtual bool gathers(int /*peer*/, std::size_t /*bytes*/) const { return false; }
+
   // Whether a committed frame is still waiting here for a later poll(), for a connection, say.
   virtual bool holds_frames(int /*peer*/) const { return false; }
 
@@ -75,6 +81,13 @@ class Transport {
   virtual void fetch(int peer, Ticket ticket, std::byte* into, std::size_t bytes, void* cookie) = 0;
   // The peer has the payload, or will never fetch it.
   virtual void retire(int peer, Ticket ticket) = 0;
+
+  // Whether this process may copy from and to the peer's memory without its help, and such a copy.
+  enum class Way { from_peer, to_peer };
+  virtual bool reaches(int /*peer*/) { return false; }
+  virtual bool copy(int /*peer*/, Way, std::byte* /*here*/, std::uintptr_t /*there*/, std::size_t /*bytes*/) {
+    return false;
+  }
 
   // Moves what can be moved. Returns whether anything happened.
   virtual bool poll(Inlet& inlet) = 0;

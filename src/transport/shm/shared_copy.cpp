@@ -51,6 +51,11 @@ bool SharedCopy::copy_chunk(int pid, bool reading) {
   return true;
 }
 
+bool copy_with(int pid, bool reading, std::byte* here, std::uintptr_t there, std::size_t bytes) {
+  const long call = reading ? SYS_process_vm_readv : SYS_process_vm_writev;
+  return copy_between(call, pid, reinterpret_cast<std::uintptr_t>(here), there, bytes);
+}
+
 bool can_copy_from(int pid, std::uintptr_t address, std::uint64_t value) {
   std::uint64_t found = ~value;
   return copy_between(SYS_process_vm_readv, pid, reinterpret_cast<std::uintptr_t>(&found), address, sizeof found) &&

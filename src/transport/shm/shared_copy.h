@@ -43,6 +43,9 @@ class alignas(2 * arch::kCacheLine) SharedCopy {
   std::size_t chunk_bytes_;
 };
 
+// A copy by this process alone. Returns whether it worked.
+bool copy_with(int pid, bool reading, std::byte* here, std::uintptr_t there, std::size_t bytes);
+
 // Whether this process may copy from process `pid`, and that is the one with `value` at `address`.
 bool can_copy_from(int pid, std::uintptr_t address, std::uint64_t value);
 

@@ -36,6 +36,10 @@ class ShmTransport final : public Transport {
   std::optional<Ticket> offer(int peer, const std::byte* payload, std::size_t bytes) override;
   void fetch(int peer, Ticket ticket, std::byte* into, std::size_t bytes, void* cookie) override;
   void retire(int peer, Ticket ticket) override;
+  bool reaches(int peer) override { return reachable(neighbour(peer)); }
+  bool copy(int peer, Way way, std::byte* here, std::uintptr_t there, std::size_t bytes) override {
+    return reaches(peer) && copy_with(neighbour(peer).mailbox->pid, way == Way::from_peer, here, there, bytes);
+  }
   bool poll(Inlet& inlet) override;
 
  private:
