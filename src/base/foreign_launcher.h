@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace belay {
 
@@ -12,6 +13,7 @@ struct ForeignLaunch {
   const char* launcher;  // for messages
   int rank;
   int size;  // 0 if the launcher does not say
+  bool on_one_host = false;
 };
 
 // The innermost launcher comes first: mpirun and Hydra may themselves run in a Slurm step.
@@ -20,17 +22,25 @@ inline std::optional<ForeignLaunch> foreign_launch() {
     const char* launcher;
     const char* rank;
     const char* size;
+    const char* local_size;  // empty where a launcher has no such variable
+    const char* hosts;
   } kLaunchers[] = {
-      {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
-      {"mpiexec", "PMI_RANK", "PMI_SIZE"},
-      {"flux run", "FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+      {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", ""},
+      {"mpiexec", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", ""},
+      {"flux run", "FLUX_TASK_RANK", "FLUX_JOB_SIZE", "", "FLUX_JOB_NNODES"},
       // A batch script has SLURM_PROCID and SLURM_NTASKS too, but it is no step.
-      {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+      {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "", "SLURM_STEP_NUM_NODES"},
+  };
+  const auto has_value = [](const char* name, std::string_view wanted) {
+    const char* value = std::getenv(name);
+    return value && value == wanted;
   };
   for (const auto& names : kLaunchers) {
     const char* rank = std::getenv(names.rank);
     const char* size = std::getenv(names.size);
-    if (rank && size) return ForeignLaunch{names.launcher, std::atoi(rank), std::atoi(size)};
+    if (!rank || !size) continue;
+    const bool on_one_host = has_value(names.local_size, size) || has_value(names.hosts, "1");
+    return ForeignLaunch{names.launcher, std::atoi(rank), std::atoi(size), on_one_host};
   }
   for (const char* name : {"PMIX_RANK", "PMI_ID", "PALS_RANKID"}) {
     if (const char* rank = std::getenv(name)) return ForeignLaunch{"the launcher", std::atoi(rank), 0};

@@ -74,7 +74,13 @@ std::vector<std::string> job_folders_here() {
 
 store::Status folder_status(const std::string& folder) {
   if (std::optional<store::Status> status = store::read_status(folder)) return *status;
-  if (store::job_is_alive(folder)) return {};
+  if (store::job_is_alive(folder)) {
+    // The launcher may have found no room for the file.
+    for (store::Status& job : jobs_on_this_host()) {
+      if (job.folder == absolute_path(folder)) return std::move(job);
+    }
+    return {};
+  }
   if (store::is_job_folder(folder) || !store::list_checkpoints(folder).empty()) return {.state = store::State::kKilled};
   fail("there is no job in {}; give the folder that its --dir named", folder);
 }

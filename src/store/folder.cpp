@@ -58,6 +58,10 @@ std::string image_path(const std::string& folder, std::uint64_t id, int rank) {
   return fmt::format("{}/{}{}", checkpoint_path(folder, id), kImagePrefix, rank);
 }
 
+std::string unprinted_path(const std::string& folder, std::uint64_t id) {
+  return checkpoint_path(folder, id) + "/unprinted";
+}
+
 bool is_job_folder(const std::string& folder) { return path_exists(lock_path(folder)); }
 
 void make_job_folder(const std::string& folder) {

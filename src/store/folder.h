@@ -4,6 +4,7 @@
 //   status                        what the last launcher knew (status.h)
 //   checkpoints/ID/manifest       (manifest.h)
 //   checkpoints/ID/rank-R/        the images (image/image.h)
+//   checkpoints/ID/unprinted      earlier output, for as long as it waits for a slow reader
 //   objects/                      the programs and libraries that they map
 //   undo/, taken/                 for the files that roll back (snapshot/rollback/restore.h)
 //   requests/                     commands from other hosts, and their replies
@@ -23,6 +24,7 @@ std::string status_path(const std::string& folder);
 std::string checkpoints_path(const std::string& folder);
 std::string checkpoint_path(const std::string& folder, std::uint64_t id);
 std::string image_path(const std::string& folder, std::uint64_t id, int rank);
+std::string unprinted_path(const std::string& folder, std::uint64_t id);
 std::string objects_path(const std::string& folder);
 std::string requests_path(const std::string& folder);
 

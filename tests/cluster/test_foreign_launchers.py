@@ -43,6 +43,17 @@ def test_one_line_starts_and_resumes(cluster, tmp_path):
     cluster.assert_idle()
 
 
+@LAUNCHERS
+def test_on_one_host_no_port_is_opened(cluster, tmp_path, launcher):
+    job = cluster.job(tmp_path)
+    wait_halfway(job.spawn(*launcher, "-n", 3, BELAY, "launch", "--dir", job.folder, *TWO_HALVES))
+    # Hydra lets its children inherit its own port.
+    sockets = cluster.command("ss", "-Htuanp").stdout.splitlines()
+    assert not [line for line in sockets if '"belay"' in line and launcher[0] not in line]
+    open_gate()
+    assert job.wait() == undisturbed(3)
+
+
 def test_killing_the_launcher_ends_the_job(cluster, tmp_path):
     job = cluster.job(tmp_path)
     wait_halfway(

@@ -93,6 +93,7 @@ void copy_input(int first) {
   for (; first > 0 && read(0, block, 1) == 1; --first) std::putchar(block[0]);
   wait_for("copy");
   for (ssize_t got = 0; (got = read(0, block, sizeof block)) > 0;) std::fwrite(block, 1, got, stdout);
+  close(creat("copied", 0600));
   wait_for("finish");
 }
 

@@ -1,6 +1,7 @@
 """Checkpoints, restarts, the store, and a job's life in a batch system."""
 
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import BELAY, Job, belay, command, wait_until
+from harness import BELAY, PATIENCE, Job, belay, command, wait_until
 from runtime.jobs import JOB, advance, await_death, checkpoints, family, finish, finish_solver, messages
+
+SILENT = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
 
 
 def stop(job):
@@ -69,6 +72,23 @@ def test_an_unfinished_line_is_printed_whole_by_the_next_launcher(job):
     wait_until(lambda: job.stderr.count("begun") == 2, "the lines to begin")
     stop(job)
     assert sorted(finish(job.restart()).splitlines()) == ["0 begins and ends", "1 begins and ends"]
+
+
+def test_output_that_a_slow_reader_had_not_taken_outlives_the_launcher(job):
+    text = "".join(f"{number}\n" for number in range(40_000))
+    Path("input").write_text(text)
+    Path("copy").touch()
+    words = [BELAY, "run", "-n", "1", "--dir", job.folder, JOB, "copy"]
+    with open("input") as source, subprocess.Popen(words, stdin=source, stdout=subprocess.PIPE, text=True) as launcher:
+        try:
+            wait_until(Path("copied").exists, "the rank to write it all")
+            job.checkpoint()
+        finally:
+            launcher.kill()
+        first = launcher.stdout.read()
+    rest = finish(job.restart())
+    assert text.startswith(first) and text.endswith(rest) and len(first) < len(text) <= len(first + rest)
+    assert belay("restart", job.folder, "--from", 1).stdout == "", "it is printed once"
 
 
 @pytest.mark.parametrize("source", ["pipe", "file"])
@@ -171,6 +191,20 @@ def test_a_kill_or_a_full_disk_at_any_step_loses_nothing(job, tmp_path, point):
     advance(job.restart()).checkpoint()
     assert len(os.listdir(job.folder / "checkpoints")) == 1
     finish_solver(job, 2, repeats=True)
+
+
+def test_a_job_whose_status_finds_no_room_is_still_seen(job):
+    """A limit on file size stands in for a full disk. It does not apply to /dev/null."""
+    job.launcher = subprocess.Popen([BELAY, "run", "-n", "2", "--dir", job.folder, JOB, "half-line"], **SILENT)
+    wait_until(lambda: job.status().get("state") == "running", "the job to run")
+    limits = resource.prlimit(job.launcher.pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(job.launcher.pid, resource.RLIMIT_FSIZE, (0, limits[1]))
+    belay("migrate", job.folder, "--mpi", "auto")
+    assert not (job.folder / "status").exists() and job.status()["state"] == "running"
+    resource.prlimit(job.launcher.pid, resource.RLIMIT_FSIZE, limits)
+    wait_until((job.folder / "status").exists, "the status to be written again")
+    Path("finish").touch()
+    assert job.launcher.wait(PATIENCE) == 0
 
 
 def test_one_resume_line_serves_every_requeue(job):

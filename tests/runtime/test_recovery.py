@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from harness import TRANSPORTS, belay
+from harness import TRANSPORTS, belay, wait_until
 from runtime.jobs import JOB, advance, await_recovery, checkpoints, finish, finish_solver, kill_rank, messages, restarts
 
 
@@ -108,3 +108,11 @@ def test_a_restart_keeps_local_recovery(job):
     kill_rank(advance(job.restart()), 0)
     assert restarts(job) == [1, 0], job.stderr
     finish_solver(job, 2)
+
+
+def test_a_groups_checkpoint_does_not_push_out_the_anchor(job):
+    advance(job.run("-n", 2, "--recovery", "rank", JOB, "solver", 8192)).checkpoint("--stop")
+    job.wait(75)
+    job.restart("--from", 1, "--keep", 1, "--log-limit", "1M")
+    wait_until(lambda: max(map(int, os.listdir(job.folder / "checkpoints"))) > 4, "the groups' checkpoints")
+    assert checkpoints(job) == [1, 2]

@@ -43,12 +43,14 @@ CheckpointId Archive::begin() {
   return next_id_++;
 }
 
-void Archive::commit(store::Manifest manifest, const Ranks& ranks, Services::Done done) {
+void Archive::commit(store::Manifest manifest, const Ranks& ranks, io::Action before, Services::Done done) {
   manifest.run = run_;
   manifest.folder = folder_;
   auto shared = std::make_shared<store::Manifest>(std::move(manifest));
-  const auto write = [shared, whole = ranks.empty()] {
-    if (whole) store::commit_checkpoint(shared->folder, *shared);
+  const auto write = [shared, whole = ranks.empty(), before = std::move(before)] {
+    if (!whole) return;
+    before();
+    store::commit_checkpoint(shared->folder, *shared);
   };
   worker_.submit(write, [this, shared, ranks, done = std::move(done)](const std::string& error) {
     if (error.empty() && !ranks.empty()) groups_[ranks.front()] = std::move(*shared);
@@ -69,7 +71,8 @@ const store::Manifest& Archive::manifest(CheckpointId id) const {
 }
 
 void Archive::prune(int keep, io::Action then) {
-  while (std::ssize(whole_) > keep) {
+  // A group's checkpoint replaces none of the whole job's, and the oldest of those may be the anchor in use.
+  while (groups_.empty() && std::ssize(whole_) > keep) {
     usable_.erase(*whole_.begin());
     whole_.erase(whole_.begin());
   }

@@ -39,7 +39,8 @@ class Archive {
   // Makes the folder of a new checkpoint.
   CheckpointId begin();
   // `ranks` is empty for the whole job. A group's checkpoint has entries for its ranks only, and is not stored.
-  void commit(store::Manifest manifest, const Ranks& ranks, Services::Done done);
+  // `before` runs first, in the worker, for one that is stored; if it throws, there is no commit.
+  void commit(store::Manifest manifest, const Ranks& ranks, io::Action before, Services::Done done);
   // Keeps the newest `keep` checkpoints of the whole job, and each group's since the last of those.
   void prune(int keep, io::Action then);
   void discard(CheckpointId id);

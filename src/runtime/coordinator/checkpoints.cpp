@@ -2,10 +2,12 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "control/codec.h"
 #include "runtime/coordinator/coordinator.h"
 #include "runtime/launch/hosts/host_check.h"
 #include "snapshot/rollback/restore.h"
+#include "store/record.h"
 
 namespace belay::runtime {
 
@@ -45,6 +47,7 @@ void Coordinator::mark_streams(const Ranks& ranks, std::uint64_t input_offset) {
   for (int rank = 0; rank < std::ssize(state_.placement); ++rank) {
     if (includes(ranks, rank)) draft_.ranks.push_back({.output = output_.marks(rank)});
   }
+  draft_position_ = console_.position();
   if (archive_.usable().empty()) input_.retain_from(input_offset);
 }
 
@@ -62,11 +65,32 @@ void Coordinator::commit(Capture capture, Done done) {
   input_.stop();
   if (includes(capture.ranks, state_.options.input_rank)) draft_.input = input_.mark(draft_.input.offset);
   const bool stopping = capture.stopping;
-  archive_.commit(std::move(draft_), capture.ranks, [this, stopping, done = std::move(done)](const std::string& error) {
+  // The ranks will never write again what they wrote before the checkpoint, so it must outlive this launcher.
+  const Console::Backlog backlog = console_.backlog(draft_position_);
+  const std::string unprinted = store::unprinted_path(archive_.folder(), capture.id);
+  const auto secure_output = [backlog, unprinted] {
+    Console::sync();
+    if (!backlog.empty()) replace_file(unprinted, store::seal(control::encode(backlog)), Durable::kYes);
+  };
+  const auto committed = [this, stopping, unprinted, done = std::move(done)](const std::string& error) {
+    console_.when_written([unprinted] { remove_tree(unprinted); });
     show_progress("");
     done(error);
     if (state_.phase == Phase::kRunning && (!stopping || !error.empty())) started();
-  });
+  };
+  archive_.commit(std::move(draft_), capture.ranks, secure_output, committed);
+}
+
+void Coordinator::print_unprinted(CheckpointId id) {
+  const std::string path = store::unprinted_path(archive_.folder(), id);
+  if (!path_exists(path)) return;
+  try {
+    for (const auto& [stream, bytes] : control::decode<Console::Backlog>(store::unseal(read_file(path), path)))
+      console_.print(stream, bytes);
+  } catch (const Failure& failure) {
+    say(fmt::format("some output from before checkpoint {} is lost: {}", id, failure.what()));
+  }
+  console_.when_written([path] { remove_tree(path); });
 }
 
 void Coordinator::prune(Action then) {

@@ -33,7 +33,24 @@ Console::Console(io::Loop& loop, Events events) : events_(std::move(events)), re
 
 Console::~Console() {
   show_progress("");
-  write_queue(-1);
+  flush();
+}
+
+void Console::sync() {
+  for (const Stream stream : {Stream::kOut, Stream::kErr}) fdatasync(descriptor_of(stream));
+}
+
+Console::Backlog Console::backlog(Position position) const {
+  Backlog backlog;
+  for (Position at = written_; at < position; ++at) {
+    const Piece& piece = queue_[at - written_];
+    if (!piece.bytes.empty()) backlog.emplace_back(piece.stream, piece.bytes.substr(piece.written));
+  }
+  return backlog;
+}
+
+void Console::when_written(io::Action action) {
+  queue_.empty() ? action() : queue_.push_back({.stream = queue_.back().stream, .then = std::move(action)});
 }
 
 void Console::print(Stream stream, std::string_view bytes) {
@@ -55,6 +72,12 @@ void Console::write_queue(int patience_ms) {
   while (!queue_.empty()) {
     Piece& piece = queue_.front();
     std::string_view bytes = std::string_view(piece.bytes).substr(piece.written);
+    if (bytes.empty()) {
+      if (piece.then && !broken_) piece.then();
+      queue_.pop_front();
+      ++written_;
+      continue;
+    }
     pollfd target{descriptor_of(piece.stream), POLLOUT, 0};
     if (watches_[static_cast<int>(piece.stream)]) {
       if (TEMP_FAILURE_RETRY(poll(&target, 1, patience_ms)) == 0) break;
@@ -65,7 +88,6 @@ void Console::write_queue(int patience_ms) {
     if (written < 0 && !std::exchange(broken_, true))
       report_.once({}, [this, error = errno] { events_.broken(error); });
     piece.written = written < 0 ? piece.bytes.size() : piece.written + written;
-    if (piece.written == piece.bytes.size()) queue_.pop_front();
   }
   for (const Stream stream : {Stream::kOut, Stream::kErr}) {
     auto& watch = watches_[static_cast<int>(stream)];

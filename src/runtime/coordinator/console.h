@@ -7,6 +7,7 @@
 #include <deque>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "runtime/io/loop.h"
 #include "runtime/protocol/messages.h"
@@ -20,12 +21,25 @@ class Console {
     std::function<void(int error)> broken;  // once, with an errno
   };
 
+  using Position = std::uint64_t;
+  using Backlog = std::vector<std::pair<Stream, std::string>>;
+
   Console(io::Loop& loop, Events events);
   // Writes what is left, however long that takes.
   ~Console();
 
   void print(Stream stream, std::string_view bytes);
   bool backlogged() const { return !queue_.empty(); }
+  // Waits for the reader, however long that takes.
+  void flush() { write_queue(-1); }
+  // Makes what has been written to files durable. Any thread may call it.
+  static void sync();
+
+  Position position() const { return written_ + queue_.size(); }
+  // What was printed before `position` and still waits for the reader.
+  Backlog backlog(Position position) const;
+  // Calls `action` once all that has been printed is written, which may be at once or from the destructor.
+  void when_written(io::Action action);
 
   // A line on a terminal's standard error that the next one, or any other output, replaces.
   void show_progress(const std::string& text);
@@ -35,6 +49,7 @@ class Console {
     Stream stream;
     std::string bytes;
     std::size_t written = 0;
+    io::Action then;
   };
 
   void write_queue(int patience_ms);
@@ -42,6 +57,7 @@ class Console {
   Events events_;
   std::array<std::optional<io::Watch>, 2> watches_;  // none for a file
   std::deque<Piece> queue_;
+  Position written_ = 0;  // pieces that have left the queue
   io::Timer report_;
   bool broken_ = false;
   bool progress_shown_ = false;

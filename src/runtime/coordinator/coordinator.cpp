@@ -19,6 +19,7 @@ using std::chrono::milliseconds;
 using Kind = Ending::Kind;
 
 constexpr milliseconds kPromptDelay{200};
+constexpr milliseconds kStatusRetry{250};
 
 store::State state_of(const JobState& state) {
   switch (state.phase) {
@@ -69,7 +70,8 @@ Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
                   .folder = [this] { return archive_.folder(); }}),
       prompts_(loop),
       progress_(loop),
-      time_limit_(loop) {
+      time_limit_(loop),
+      status_retry_(loop) {
   adopt({assignment_.job.options, assignment_.site.hosts, assignment_.site.placement});
   state_.ranks.resize(state_.placement.size());
   state_.groups = assignment_.groups;
@@ -77,6 +79,7 @@ Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
   if (assignment_.origin.from != kNoCheckpoint) {
     input_.continue_from(archive_.usable().at(assignment_.origin.from).input, assignment_.resumed);
     retain_input();
+    print_unprinted(assignment_.origin.from);
   }
 }
 
@@ -171,6 +174,11 @@ void Coordinator::conclude(const Ending& ending) {
   // A stopped job's unfinished lines are in its checkpoint, and are printed whole when it goes on.
   const bool stopped = ending.kind == Kind::kStopped || ending.kind == Kind::kMoving;
   if (!stopped) output_.show_unfinished();
+  // No later launcher will print anything of a job that is recorded as finished.
+  if (ending.kind == Kind::kFinished) {
+    console_.flush();
+    if (archive_.exists()) Console::sync();
+  }
   final_state_ = stopped                          ? store::State::kStopped
                  : ending.kind == Kind::kFinished ? store::State::kFinished
                                                   : store::State::kFailed;
@@ -281,6 +289,7 @@ void Coordinator::write_status(Durable durable) try {
 } catch (const Failure& failure) {
   // A full disk is no reason to end the job, but nobody may go on reading what is no longer so.
   remove_tree(store::status_path(archive_.folder()));
+  status_retry_.once(kStatusRetry, [this] { write_status(Durable::kNo); });
   if (durable == Durable::kYes) say(fmt::format("cannot record that the job has finished: {}", failure.what()));
 }
 

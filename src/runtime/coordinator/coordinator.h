@@ -95,6 +95,7 @@ class Coordinator : public Services {
   void open_folder();
   void prepare_files();
   void retain_input();
+  void print_unprinted(CheckpointId id);
   void show_progress(std::string activity);
 
   io::Loop& loop_;
@@ -113,9 +114,11 @@ class Coordinator : public Services {
   io::Timer prompts_;
   io::Timer progress_;
   io::Timer time_limit_;
+  io::Timer status_retry_;
   std::optional<Duration> stop_by_;
   std::string folder_mark_;
   store::Manifest draft_;
+  Console::Position draft_position_ = 0;  // of the output when the draft was begun
   std::optional<Move> move_;
   std::vector<Desk::Respond> waiting_for_end_;
   std::optional<Ending> ending_;

@@ -1,6 +1,7 @@
 #include "runtime/coordinator/output.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/error.h"
 
@@ -17,8 +18,7 @@ OutputMerger::OutputMerger(int ranks, bool tagged, Print print)
 
 void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
   if (waiting_.contains(rank)) return void(waiting_[rank].emplace_back(stream, bytes));
-  std::optional<int>& sole = sole_writer_[static_cast<int>(stream)];
-  sole = sole.value_or(rank) == rank ? rank : kNoRank;
+  note_writer(rank, stream);
   Source& source = sources_.at(rank)[static_cast<int>(stream)];
   store::OutputMark& at = source.at;
 
@@ -27,8 +27,12 @@ void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
     const bool plain = at.column == 0 && source.shown <= Position(at.lines, 0);
     const std::string_view lines = bytes.substr(0, (plain ? bytes.rfind('\n') : end) + 1);
     bytes.remove_prefix(lines.size());
+    const bool whole = at.held.size() == at.column;
+    const bool reworded = stream == Stream::kErr && whole && remember_errors(rank, at.lines, at.held + std::string(lines));
     if (plain) {
       print_lines(rank, stream, lines);
+    } else if (reworded) {
+      print_lines(rank, stream, at.held.append(lines));
     } else {
       at.held.append(lines);
       at.column += lines.size();
@@ -42,6 +46,26 @@ void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
   at.held.append(bytes);
   at.column += bytes.size();
   if (at.held.size() >= kLongestHeldLine) show_held(rank, stream);
+}
+
+bool OutputMerger::remember_errors(int rank, std::uint64_t first, std::string_view lines) {
+  auto& remembered = errors_[rank];
+  bool reworded = false;
+  Wording line{.lines = first + 1};
+  for (const unsigned char byte : lines) {
+    if (std::isalpha(byte)) line.letters = line.letters * 131 + byte;
+    if (byte != '\n') continue;
+    Wording& before = remembered[line.lines % remembered.size()];
+    reworded |= before.lines == line.lines && before.letters != line.letters;
+    if (before.lines <= line.lines) before = line;
+    line = {.lines = line.lines + 1};
+  }
+  return reworded;
+}
+
+void OutputMerger::note_writer(int rank, Stream stream) {
+  std::optional<int>& sole = sole_writer_[static_cast<int>(stream)];
+  sole = sole.value_or(rank) == rank ? rank : kNoRank;
 }
 
 void OutputMerger::show_held(int rank, Stream stream) {
@@ -91,7 +115,10 @@ OutputMerger::Marks OutputMerger::marks(int rank) const { return {sources_[rank]
 
 void OutputMerger::rewind(int rank, const Marks& marks) {
   waiting_.erase(rank);
-  for (std::size_t stream = 0; stream < marks.size(); ++stream) sources_.at(rank)[stream].at = marks[stream];
+  for (const Stream stream : {Stream::kOut, Stream::kErr}) {
+    const store::OutputMark& mark = sources_.at(rank)[static_cast<int>(stream)].at = marks[static_cast<int>(stream)];
+    if (mark.lines != 0 || mark.column != 0) note_writer(rank, stream);
+  }
 }
 
 }  // namespace belay::runtime

@@ -1,6 +1,7 @@
 // Merges the ranks' output line by line, with no I/O, and remembers how much of it has been shown. After a rollback the
 // ranks write some lines again, and these are dropped. Lines are counted, not bytes, since a repeated line may differ
-// in a time stamp.
+// in a time stamp. On standard error the last lines before a rollback are often a dying rank's or its library's last
+// words, which will not come again; so there a line is shown, too, if its letters differ from those in its place.
 #pragma once
 
 #include <array>
@@ -39,12 +40,21 @@ class OutputMerger {
     store::OutputMark at;
     Position shown;
   };
+  struct Wording {
+    std::uint64_t lines = 0;  // up to and with this one
+    std::uint64_t letters = 0;
+  };
+  static constexpr std::size_t kRememberedErrors = 256;
 
+  // Returns whether one of the lines stands where another was shown.
+  bool remember_errors(int rank, std::uint64_t first, std::string_view lines);
+  void note_writer(int rank, Stream stream);
   void show_held(int rank, Stream stream);
   void print_lines(int rank, Stream stream, std::string_view lines);
 
   std::vector<std::array<Source, 2>> sources_;
   std::map<int, std::vector<std::pair<Stream, std::string>>> waiting_;
+  std::map<int, std::array<Wording, kRememberedErrors>> errors_;  // the last lines of each rank
   bool tagged_;
   Print print_;
   // For each stream, the only rank that has written to it, or kNoRank if several have.

@@ -17,6 +17,8 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "control/codec.h"
+#include "control/socket.h"
+#include "runtime/io/link.h"
 #include "runtime/launch/hosts/host_check.h"
 #include "runtime/launch/hosts/hosts.h"
 #include "runtime/launch/launch_name.h"
@@ -33,8 +35,9 @@ constexpr std::chrono::seconds kOrderLimit(5);
 
 struct Invitation {
   Contact contact;
+  std::string socket;  // an abstract one, in place of the contact, if all processes are on one host
   std::vector<std::string> environment;
-  BELAY_FIELDS(contact, environment)
+  BELAY_FIELDS(contact, socket, environment)
 };
 
 struct StartDaemon {
@@ -49,6 +52,39 @@ struct Dismissal {
 };
 
 using Order = std::variant<StartDaemon, Dismissal>;
+
+// Where the first process takes the others' calls.
+class Reception {
+ public:
+  Reception(runtime::io::Loop& loop, const Meeting& meeting, const Listener::Admit& admit) {
+    if (meeting.launch.on_one_host) {
+      const auto deadline = Clock::now() + std::chrono::milliseconds(2 * meeting.timeout_ms);
+      const auto visit = [admit, deadline](Fd link, int /*pid*/) {
+        if (const auto note = receive_note(link, deadline)) admit(*note, std::move(link));
+      };
+      invitation_.socket = doorway_.emplace(loop, "belay-launch-", visit).name();
+    } else {
+      Fd socket = listen_anywhere();
+      invitation_.contact = {address_of(socket), random_token()};
+      listener_.emplace(loop, std::move(socket), invitation_.contact.secret, admit);
+    }
+  }
+
+  const Invitation& invitation() const { return invitation_; }
+
+ private:
+  Invitation invitation_{.environment = own_environment()};
+  std::optional<runtime::io::Doorway> doorway_;
+  std::optional<Listener> listener_;
+};
+
+Fd answer(const Invitation& invitation, const std::string& note, Clock::time_point deadline) {
+  if (invitation.socket.empty()) return call(invitation.contact, note, deadline);
+  Fd link = control::connect_abstract(invitation.socket);
+  if (!link) fail("rank 0 does not answer on {}; the processes of one host must share its network", this_host());
+  send_note(link, note, deadline);
+  return link;
+}
 
 std::string invitation_path(const Meeting& meeting) {
   return fmt::format("{}/.belay-launch-{}", meeting.folder, name_launch(meeting.launch));
@@ -128,23 +164,20 @@ Gathering::Gathering(const Meeting& meeting) : seats_(meeting.launch.size), link
   int missing = meeting.launch.size - 1;
   if (missing == 0) return;
 
-  Fd socket = listen_anywhere();
-  const Invitation invitation{{address_of(socket), random_token()}, own_environment()};
-  make_private_folder(meeting.folder);
-  publish(path, invitation);
-
   {
     runtime::io::Loop loop;
     const runtime::io::Timer deadline(loop, std::chrono::milliseconds(2 * meeting.timeout_ms), [&] { loop.stop(); });
     // The launcher ends us when another process gives up, and the file should not stay.
     const runtime::io::SignalWatch ended(loop, SIGTERM, [&] { loop.stop(); });
-    const Listener listener(loop, std::move(socket), invitation.contact.secret, [&](const std::string& note, Fd link) {
+    const Reception reception(loop, meeting, [&](const std::string& note, Fd link) {
       Seat seat = control::decode<Seat>(note);
       if (seat.rank < 1 || seat.rank >= meeting.launch.size || links_[seat.rank]) return;
       links_[seat.rank] = std::move(link);
       seats_[seat.rank] = std::move(seat);
       if (--missing == 0) loop.stop();
     });
+    make_private_folder(meeting.folder);
+    publish(path, reception.invitation());
     loop.run();
   }
   unlink(path.c_str());
@@ -182,7 +215,7 @@ int attend(const Meeting& meeting) {
   const std::set<std::string> common(invitation.environment.begin(), invitation.environment.end());
   seat.environment = own_environment();
   std::erase_if(seat.environment, [&](const std::string& entry) { return common.contains(entry); });
-  const Fd link = call(invitation.contact, control::encode(seat), deadline);
+  const Fd link = answer(invitation, control::encode(seat), deadline);
 
   // The launcher sends these to every process. The coordinator acts on them, and must find its daemons still there.
   for (const int number : {SIGTERM, SIGINT, SIGUSR1}) std::signal(number, SIG_IGN);

@@ -109,6 +109,28 @@ TEST(Output, LinesStayWholeAndARepeatedOneMayDiffer) {
   EXPECT_EQ(printed, "[1] one\n[1] two\n[0] took 9 s\n[0] new\n");
 }
 
+TEST(Output, AnotherLauncherKnowsThatSeveralRanksWrite) {
+  std::string printed;
+  OutputMerger merger(2, false, [&](Stream, std::string_view bytes) { printed += bytes; });
+  for (const int rank : {0, 1}) merger.rewind(rank, {{{.lines = 1}, {}}});
+  merger.add(1, Stream::kOut, "half");
+  merger.show_prompts();
+  merger.add(0, Stream::kOut, "whole\n");
+  EXPECT_EQ(printed, "whole\n");
+}
+
+TEST(Output, LastWordsHideNoLaterError) {
+  std::string printed;
+  OutputMerger merger(1, false, [&](Stream, std::string_view bytes) { printed += bytes; });
+  merger.add(0, Stream::kErr, "warning at 9:59\nthe peer is gone\nbacktrace\n");
+  for (int rollback = 0; rollback < 2; ++rollback) {
+    merger.rewind(0, {});
+    merger.add(0, Stream::kErr, "warning at 10:01\nno conver");
+    merger.add(0, Stream::kErr, "gence\n");
+  }
+  EXPECT_EQ(printed, "warning at 9:59\nthe peer is gone\nbacktrace\nno convergence\n");
+}
+
 TEST(Binding, SharesWholeCoresAndNeverSqueezesThreads) {
   const std::vector<Cpus> cores{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
   EXPECT_EQ(share_cores(cores, 2, 1), (std::vector<Cpus>{{0, 4, 1, 5}, {2, 6, 3, 7}}));
