@@ -241,6 +241,15 @@ def busy_cpu(trial, status):
     return victims
 
 
+def end(trial, status):
+    """Lets the job end, and may strike it as it does."""
+    trial.await_step(trial.leash.stat().st_size - 1)
+    trial.release()
+    if trial.chance.random() < 0.5:
+        linger(trial, 0.1)
+        kill(trial, status, " as the job ends")
+
+
 def choose(trial, brief):
     """With `brief`, none that has to wait for a timeout."""
     weights = {

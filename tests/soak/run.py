@@ -55,8 +55,9 @@ def torment(trial, brief, deadline):
         faults.linger(trial, 0.005)
         trial.note(fault.__name__)
         status = trial.settle(fault(trial, status) or ())
-    trial.release()
-    trial.wait_for(lambda: trial.launcher.poll() is not None, "the job to finish")
+    trial.chance = random.Random(f"end {trial.plan.seed}")
+    faults.end(trial, status)
+    trial.await_end()
 
 
 def keep_evidence(trial):

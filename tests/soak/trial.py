@@ -19,6 +19,7 @@ from soak.plan import some_library
 
 # How far the job may run beyond the step at which it is hit.
 SLACK = 12
+INPUT = "".join(f"{number}\n" for number in range(40_000))
 LEADER_LINE = re.compile(rb"^rank 0 step (\d+) ", re.MULTILINE)
 
 
@@ -32,6 +33,8 @@ class Trial:
         self.folder = (machine.small_disk if plan.on_small_disk else self.home) / "ck"
         self.leash = self.home / "leash"
         self.leash.touch()
+        self.input = self.home / "input"
+        self.input.write_text(INPUT)
         self.errors = self.home / "log"  # the launchers' standard error, and the driver's account between its lines
         self.outputs = []  # one for each launcher
         self.launcher = None
@@ -78,9 +81,11 @@ class Trial:
     def launch(self):
         """Starts or continues the job, in one of the ways that a user might."""
         plan, chance = self.plan, self.chance
-        saved = [checkpoint["id"] for checkpoint in self.status().get("checkpoints", ())]
+        status = self.status()
+        saved = [checkpoint["id"] for checkpoint in status.get("checkpoints", ())]
+        finished = status.get("state") == "finished"
         library = some_library(chance) if self.outputs else plan.library
-        if saved and chance.random() < 0.7:
+        if saved and not finished and chance.random() < 0.7:
             words = ["restart", self.folder, *(library if chance.random() < 0.5 else ())]
             words += ["--from", chance.choice(saved)] if chance.random() < 0.2 else []
             words += plan.some_hosts(chance, self.cluster) if self.cluster and chance.random() < 0.5 else []
@@ -88,16 +93,17 @@ class Trial:
             words = ["run", "--dir", self.folder, "--resume", *self.layout, *library, *plan.options]
             words += ["--local-dir", self.home] if plan.staged else []
             words += self.program("paced")
-        if not saved:
+        if not saved and not finished:
             # Nothing rolls back to before the first checkpoint, so a user would clear up too.
             self.await_no_process()
-            shutil.rmtree(self.work)
+            for folder in (self.work, *self.home.glob("belay-*")):
+                shutil.rmtree(folder)
             self.work.mkdir()
         self.note(" ".join(map(str, ("belay", *words))))
         self.outputs.append(self.home / f"output.{len(self.outputs)}")
         self.excused = set()
-        with open(self.outputs[-1], "w") as out, open(self.errors, "a") as err:
-            streams = dict(stdin=subprocess.DEVNULL, stdout=out, stderr=err)
+        with open(self.input) as source, open(self.outputs[-1], "w") as out, open(self.errors, "a") as err:
+            streams = dict(stdin=source, stdout=out, stderr=err)
             words = self.words(*words, cwd=self.work)
             self.launcher = subprocess.Popen(words, cwd=self.work, env=self.environment, **streams)
 
@@ -124,7 +130,7 @@ class Trial:
             if status.get("state") != "running" or status["launcher"]["pid"] != self.launcher.pid:
                 return None
             parts = [*status["ranks"], *(host for host in status["hosts"] if not host["lost"])]
-            return all(part["pid"] and alive(part["pid"]) for part in parts) and status
+            return all(part["pid"] and alive(part["pid"]) for part in (*parts, status["launcher"])) and status
 
         self.wait_for(lambda: not any(map(alive, victims)), "the victims to die")
         status = self.wait_for(healthy, "the job to run", pause=0.02)
@@ -132,18 +138,26 @@ class Trial:
         return status
 
     def run_to(self, step):
+        os.truncate(self.leash, step + SLACK)
+        self.await_step(step)
+
+    def await_step(self, step):
         def reached():
             assert self.launcher.poll() is None, f"the launcher ended with status {self.launcher.returncode}"
             with open(self.outputs[-1], "rb") as output:
                 output.seek(max(os.fstat(output.fileno()).st_size - 16384, 0))
                 return max(map(int, LEADER_LINE.findall(output.read())), default=-1) >= step
 
-        os.truncate(self.leash, step + SLACK)
         self.wait_for(reached, f"step {step}", pause=0.001)
         self.step = step
 
     def release(self):
+        """Lets the program end where its leash does."""
         self.leash.with_suffix(".end").touch()
+
+    def await_end(self):
+        while self.launcher.wait(PATIENCE) in self.excused:
+            self.launch()
 
     def processes(self):
         pids = self.cluster.processes() if self.cluster else system.local_processes()

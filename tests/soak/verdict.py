@@ -48,26 +48,31 @@ def check_leftovers(trial):
     assert not litter, f"left behind: {litter}"
 
 
-def check_messages(trial):
+def check_messages(trial, expected):
     """A rank that crashes or diverges is recovered from, which would hide the fault from all other checks."""
-    for line in trial.errors.read_text().splitlines():
-        assert line.startswith(("belay: ", "soak: ")), f"unexpected on standard error: {line}"
+    lines = trial.errors.read_text().splitlines()
+    for line in lines:
+        assert not line.startswith("WRONG"), line
         if line.startswith("belay: "):
             assert not re.search(r"damaged|SIG(SEGV|BUS|ABRT|ILL|FPE)|hung", line), line
             assert not (trial.plan.replayable and re.search(r"differ|diverge|another call", line)), line
+    # An MPI library and ssh have their own say when a peer dies, so there may be more lines than the program's.
+    lost = set(expected.splitlines()) - set(lines)
+    assert not lost, f"missing from standard error: {sorted(lost)}"
 
 
 def judge(trial):
     check_leftovers(trial)
-    check_messages(trial)
     if trial.status()["checkpoints"]:
         assert trial.finish(trial.begin("verify")), "a checkpoint is damaged"
     undisturbed = trial.home / "undisturbed"
     undisturbed.mkdir()
     # The layout is the trial's first, which decides the order of sums.
     words = trial.words("run", *trial.layout, *trial.program("unpaced"), cwd=undisturbed)
-    expected = command(*words, cwd=undisturbed, status=None)
-    assert not expected.stderr, f"the undisturbed run failed: {expected.stderr}"
+    with open(trial.input) as source:
+        expected = command(*words, cwd=undisturbed, stdin=source, status=None)
+    assert re.fullmatch("(remark .*\n)*", expected.stderr), f"the undisturbed run failed: {expected.stderr}"
+    check_messages(trial, expected.stderr)
     status = trial.launcher.returncode
     assert status == expected.returncode, f"the job ended with status {status}, not {expected.returncode}"
     compare_output([path.read_text() for path in trial.outputs], expected.stdout)

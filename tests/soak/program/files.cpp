@@ -155,6 +155,16 @@ void rename_files(Step& step) {
   step.expect(rename(draft.c_str(), name.c_str()) == 0, "a file cannot be renamed");
 }
 
+// The driver's input is the numbers from 0 up, a line each.
+void read_input(Step& step) {
+  static long expected = 0;
+  long number = 0;
+  for (int left = world_rank() == 0 ? step.own.length(2000) : 0; left > 0 && std::scanf("%ld", &number) == 1; --left) {
+    step.expect(number == expected++, "some input was lost or doubled");
+  }
+  step.fold(expected);
+}
+
 void own_mpi_file(Step& step) {
   const int mode = MPI_MODE_RDWR | (step.own.one_in(3) ? MPI_MODE_DELETE_ON_CLOSE : 0);
   MPI_File file = open_mpi_file(MPI_COMM_SELF, own_name("scratch"), mode);

@@ -33,6 +33,7 @@ constexpr Operation kOperations[] = {
     {"persistent", persistent_messages, 2, kOnWorld},
     {"partitioned", partitioned_messages, 1},
     {"lingering", lingering_messages, 2, kOnWorld},
+    {"clock", timed_messages, 1},
     {"threads", threaded_messages, 1, kUnreplayable},
     {"broadcast", broadcast, 2},
     {"gather", gather_or_scatter, 3},
@@ -46,6 +47,7 @@ constexpr Operation kOperations[] = {
     {"append", append_to_file, 2},
     {"overwrite", overwrite_file, 1},
     {"rename", rename_files, 2},
+    {"input", read_input, 1},
     {"own-file", own_mpi_file, 1},
     {"shared-file", shared_mpi_file, 2, kOnWorld | kUnreplayable},
 };
@@ -78,6 +80,7 @@ void run_step(Step& step, void (*operation)(Step&), Word& digest) {
   operation(step);
   digest = mix(digest, step.digest);
   std::printf(" %016" PRIx64 "\n", digest);
+  if (step.own.one_in(16)) std::fprintf(stderr, "remark of rank %d at step %d\n", world_rank(), step.number);
   if (leader || step.own.one_in(2)) std::fflush(stdout);
 }
 

@@ -283,6 +283,19 @@ void lingering_messages(Step& step) {
   }
 }
 
+// A rank that is replayed must read the same time again, or its neighbour hears two stories.
+void timed_messages(Step& step) {
+  const double now = MPI_Wtime();
+  double heard[2] = {};
+  for (double& each : heard) {
+    MPI_Sendrecv(&now, 1, MPI_DOUBLE, step.neighbour(1), step.tag(), &each, 1, MPI_DOUBLE, step.neighbour(-1),
+                 step.tag(), step.comm, MPI_STATUS_IGNORE);
+    step.dawdle();
+  }
+  step.expect(heard[0] == heard[1], "a neighbour has changed its mind about the time");
+  step.expect(MPI_Wtime() >= now, "the clock has gone back");
+}
+
 void threaded_messages(Step& step) {
   std::vector<Communicator> copies(2 + step.shared.below(2), {MPI_COMM_NULL, step.members});
   std::deque<Step> parts;

@@ -13,6 +13,7 @@ void wildcard_messages(Step& step);
 void persistent_messages(Step& step);
 void partitioned_messages(Step& step);
 void lingering_messages(Step& step);
+void timed_messages(Step& step);
 void threaded_messages(Step& step);
 void finish_messages(Step& step);
 
@@ -39,6 +40,7 @@ void finish_windows();
 void append_to_file(Step& step);
 void overwrite_file(Step& step);
 void rename_files(Step& step);
+void read_input(Step& step);
 void own_mpi_file(Step& step);
 void shared_mpi_file(Step& step);
 void finish_files();
