@@ -1,5 +1,9 @@
 # Compiler settings, the layout of the build tree, and the libraries that several parts use.
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  message(FATAL_ERROR "Belay needs GCC 12 or Clang 14, or later; name one with CC and CXX.")
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -49,6 +53,13 @@ include("${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR}/flags.cmake")
 file(MAKE_DIRECTORY "${BELAY_GENERATED}" "${BELAY_INCLUDE}")
 file(CREATE_LINK "${PROJECT_SOURCE_DIR}/src/arch/${CMAKE_SYSTEM_PROCESSOR}" "${BELAY_GENERATED}/arch" SYMBOLIC)
 include_directories("${PROJECT_SOURCE_DIR}/src" "${BELAY_GENERATED}")
+
+# Libraries that are only headers to us. Here they are found in CMAKE_PREFIX_PATH too, or missed by name.
+foreach(header CLI/App.hpp fmt/core.h msgpack/pack.hpp nlohmann/json.hpp elfutils/libdwfl.h xxhash.h lz4.h zstd.h)
+  string(MAKE_C_IDENTIFIER "FOLDER_OF_${header}" folder)
+  find_path(${folder} ${header} REQUIRED)
+  include_directories(SYSTEM "${${folder}}")
+endforeach()
 
 find_package(PkgConfig REQUIRED)
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)

@@ -126,7 +126,8 @@ install(TARGETS belay-finder LIBRARY DESTINATION lib)
 
 belay_program(mpicc FOLDERS wrapper DESTINATION bin USES belay_base)
 add_dependencies(mpicc mpi_abi belay-fortran)
-foreach(name mpicxx mpic++ mpifort mpif90 mpif77)
+# Meson tries every name that it knows, and would take another library's wrapper for one that is missing here.
+foreach(name mpicxx mpic++ mpiCC mpifort mpif90 mpif77)
   file(MAKE_DIRECTORY "${BELAY_BIN}")
   file(CREATE_LINK mpicc "${BELAY_BIN}/${name}" SYMBOLIC)
   install(FILES "${BELAY_BIN}/${name}" DESTINATION bin)

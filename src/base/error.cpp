@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "base/restrictions.h"
+
 namespace belay {
 
 void throw_failure(fmt::string_view format, fmt::format_args arguments) {
@@ -13,8 +15,9 @@ void throw_failure(fmt::string_view format, fmt::format_args arguments) {
 }
 
 void throw_system_failure(fmt::string_view format, fmt::format_args arguments) {
-  const char* cause = errno_text(errno);
-  throw Failure(fmt::format("{}: {}", fmt::vformat(format, arguments), cause));
+  const int cause = errno;
+  throw Failure(fmt::format("{}: {}{}", fmt::vformat(format, arguments), errno_text(cause),
+                            cause == ENOMEM ? address_limit_hint() : ""));
 }
 
 const char* errno_text(int number) {

@@ -13,6 +13,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -66,6 +67,8 @@ int dispatch(const std::vector<Subcommand>& subcommands, int argc, char** argv);
 runtime::Amend add_job_options(Command& command);
 // Those, and --dir, --resume and --overwrite, all of which are put in `request` as they are parsed.
 void add_run_options(Command& command, runtime::RunRequest& request);
+// How many values one of those takes; nothing for any other name.
+std::optional<std::size_t> values_of_run_option(const std::string& name);
 
 // "30s", "10m", "1h30m", "500ms", "01:30:00", "2-00:00:00" or seconds alone. Both throw a Failure.
 std::int64_t parse_milliseconds(const std::string& text);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "base/path.h"
@@ -41,16 +42,24 @@ class Doctor {
 
   int examine() {
     constexpr std::pair<const char*, std::string (Doctor::*)()> kLayers[] = {
-        {"hosts", &Doctor::check_hosts},           {"remote start", &Doctor::check_remote_start},
-        {"Belay", &Doctor::check_belay},           {"working directory", &Doctor::check_directory},
-        {"program", &Doctor::check_program},       {"libraries", &Doctor::check_libraries},
-        {"job folder", &Doctor::check_folder},     {"CPU features", &Doctor::check_cpu},
-        {"MPI library", &Doctor::check_mpi},       {"run", &Doctor::check_run},
-        {"checkpoint", &Doctor::check_checkpoint}, {"restart", &Doctor::check_restart}};
+        {"hosts", &Doctor::check_hosts},
+        {"remote start", &Doctor::check_remote_start},
+        {"Belay", &Doctor::check_belay},
+        {"system", &Doctor::check_system},
+        {"working directory", &Doctor::check_directory},
+        {"program", &Doctor::check_program},
+        {"libraries", &Doctor::check_libraries},
+        {"job folder", &Doctor::check_folder},
+        {"CPU features", &Doctor::check_cpu},
+        {"MPI library", &Doctor::check_mpi},
+        {"run", &Doctor::check_run},
+        {"checkpoint", &Doctor::check_checkpoint},
+        {"restart", &Doctor::check_restart}};
     for (const auto& [layer, check] : kLayers) {
       try {
         const std::string outcome = (this->*check)();
         if (!outcome.empty()) print(fmt::format("ok    {:<18} {}\n", layer, outcome));
+        for (const std::string& note : std::exchange(notes_, {})) print(fmt::format("note  {:<18} {}\n", layer, note));
       } catch (const Failure& failure) {
         print(fmt::format("FAULT {}\n", layer));
         report(failure.what());
@@ -91,10 +100,13 @@ class Doctor {
     }
   }
 
+  std::string name_hosts(int first, std::size_t count) const {
+    return hosts_[first].name + (count > 1 ? fmt::format(" and {} more", count - 1) : "");
+  }
+
   std::string check_hosts() {
     hosts_ = launch::choose_hosts(request_.job.options.hostfile, request_.job.options.hosts);
-    const std::string others = hosts_.size() > 1 ? fmt::format(" and {} more", hosts_.size() - 1) : "";
-    return fmt::format("{}{}; {} slots", hosts_[0].name, others, launch::total_slots(hosts_));
+    return fmt::format("{}; {} slots", name_hosts(0, hosts_.size()), launch::total_slots(hosts_));
   }
 
   // Where the job's folder would be, so on the same file system.
@@ -135,6 +147,16 @@ class Doctor {
   std::string check_belay() {
     same_everywhere(&ProbeReport::belay, launch::own_program());
     return fmt::format("{}, version {}", launch::own_program(), version());
+  }
+
+  std::string check_system() {
+    std::map<std::string, std::vector<int>> hosts_with;
+    for (const ProbeReport& report : reports_) {
+      if (report.system != reports_[0].system) hosts_with["it is " + report.system].push_back(report.rank);
+      for (const std::string& restriction : report.restrictions) hosts_with[restriction].push_back(report.rank);
+    }
+    for (const auto& [note, hosts] : hosts_with) notes_.push_back(name_hosts(hosts[0], hosts.size()) + ": " + note);
+    return reports_[0].system;
   }
 
   std::string check_directory() { return sound_everywhere(&ProbeReport::directory); }
@@ -206,7 +228,9 @@ class Doctor {
   }
 
   std::string check_checkpoint() {
-    Trial({.words = {launch::own_program(), "checkpoint", scratch_ + "/job", "--timeout", "60s"}}).finish();
+    Trial request({.words = {launch::own_program(), "checkpoint", scratch_ + "/job", "--timeout", "60s"}});
+    request.await_line("checkpoint ");
+    request.finish();
     after_checkpoint_ = step();
     step();
     return "committed, and the job went on";
@@ -227,6 +251,7 @@ class Doctor {
   std::string program_;
   std::vector<launch::Host> hosts_;
   std::vector<ProbeReport> reports_;
+  std::vector<std::string> notes_;  // on the current layer
   std::string scratch_;
   std::string scratch_fault_;
   std::string mark_;

@@ -58,12 +58,12 @@ constexpr JobOption kJobOptions[] = {
      [](Options& o, Text v) { o.keep = static_cast<int>(parse_number(v, 1, 1'000'000)); }},
     {"Checkpoints", "--stop-after", "TIME", "checkpoint and stop so as to be done by then, or off",
      [](Options& o, Text v) { o.stop_after_ms = time_or_off(v); }},
-    {"Checkpoints", "--recovery", "SCOPE", "what rolls back when a rank or host is lost: job, node, rank or off",
+    {"Checkpoints", "--recovery", "job|node|rank|off", "what rolls back when a rank or host is lost (job)",
      [](Options& o, Text v) {
        o.recovery = one_of<Recovery>(
            v, {{"job", Recovery::kJob}, {"node", Recovery::kNode}, {"rank", Recovery::kRank}, {"off", Recovery::kOff}});
      }},
-    {"Checkpoints", "--log-limit", "SIZE", "of the messages that each rank logs for local recovery (256M)",
+    {"Checkpoints", "--log-limit", "SIZE", "how much of its messages each rank logs for local recovery (256M)",
      [](Options& o, Text v) { o.log_limit = parse_bytes(v); }},
     {"Checkpoints", "--local-dir", "DIR", "a fast folder on each host, to which images go first",
      [](Options& o, Text v) { o.local_folder = v.starts_with('/') ? v : absolute_path(v); }},
@@ -71,7 +71,7 @@ constexpr JobOption kJobOptions[] = {
      [](Options& o, Text v) {
        if (std::count(o.exclude.begin(), o.exclude.end(), v) == 0) o.exclude.push_back(v);
      }},
-    {"Checkpoints", "--checkpointer", "NAME", "what saves the ranks: builtin or criu",
+    {"Checkpoints", "--checkpointer", "builtin|criu", "what saves the ranks (builtin)",
      [](Options& o, Text v) {
        o.criu = one_of<bool>(v, {{"builtin", false}, {"criu", true}});
      }},
@@ -87,11 +87,12 @@ constexpr JobOption kJobOptions[] = {
     {"Hosts", "--hosts", "A,B", "hosts, as a:2,b,node[01-04]", [](Options& o, Text v) { o.hosts = v; }},
     {"Hosts", "--per-host", "N", "ranks for each host, in place of its slots",
      [](Options& o, Text v) { o.per_host = static_cast<int>(parse_number(v, 1, runtime::kMostRanks)); }},
-    {"Hosts", "--launcher", "NAME", "what starts the daemons: ssh, slurm or hydra",
+    {"Hosts", "--launcher", "ssh|slurm|hydra", "what starts the daemons; by default Slurm in an allocation, else ssh",
      [](Options& o, Text v) {
        o.method.launcher = one_of<const char*>(v, {{"ssh", "ssh"}, {"slurm", "slurm"}, {"hydra", "hydra"}});
      }},
-    {"Hosts", "--ssh", "COMMAND", "is called as ssh is", [](Options& o, Text v) { o.method.ssh = v; }},
+    {"Hosts", "--ssh", "COMMAND", "a shell command to use in place of ssh",
+     [](Options& o, Text v) { o.method.ssh = v; }},
     {"Hosts", "--fanout", "K", "how many daemons each daemon starts (32)",
      [](Options& o, Text v) { o.method.fanout = static_cast<int>(parse_number(v, 1, launch::kMostHosts)); }},
     {"Hosts", "--start-timeout", "TIME", "for a daemon to report (30s)",
@@ -100,7 +101,7 @@ constexpr JobOption kJobOptions[] = {
      }},
     {"Hosts", "--host-timeout", "TIME", "after which a silent host is lost (10s)",
      [](Options& o, Text v) { o.host_timeout_ms = parse_milliseconds(v); }},
-    {"Ranks", "--bind", "WHAT", "auto, none, hwthread, core, numa or socket",
+    {"Ranks", "--bind", "auto|none|hwthread|core|numa|socket", "the CPUs that each rank may use (auto)",
      [](Options& o, Text v) {
        o.binding = one_of<Binding>(v, {{"auto", Binding::kAuto},
                                        {"none", Binding::kNone},
@@ -110,18 +111,19 @@ constexpr JobOption kJobOptions[] = {
                                        {"socket", Binding::kSocket}});
      }},
     {"Ranks", "--tag-output", nullptr, "begin each line with its rank", [](Options& o, Text) { o.tag_output = true; }},
-    {"Debugging", "--hold", "WHERE", "stop every rank at exec or init, until `belay release`",
+    {"Debugging", "--hold", "exec|init", "stop every rank there, until `belay release`",
      [](Options& o, Text v) {
        o.hold = one_of<runtime::Hold>(v, {{"exec", runtime::Hold::kExec}, {"init", runtime::Hold::kInit}});
      }},
-    {"Debugging", "--debug-on", "EVENTS", "hold a rank for a debugger at any of crash,error,abort,hang; or off",
+    {"Debugging", "--debug-on", "crash|error|abort|hang|off",
+     "hold a rank for a debugger at these events; join several with commas",
      [](Options& o, Text v) { o.debug_on = debug_events(v); }},
     {"Debugging", "--hold-all", nullptr, "hold the other ranks with it", [](Options& o, Text) { o.hold_all = true; }},
     {"Debugging", "--hold-limit", "TIME", "after which such a hold ends by itself (30m), or off",
      [](Options& o, Text v) { o.hold_limit_ms = time_or_off(v); }},
     {"Debugging", "--notify", "COMMAND", "a shell line to run at such a hold, with BELAY_DEBUG_* set",
      [](Options& o, Text v) { o.notify = v; }},
-    {"Debugging", "--debugger", "COMMAND", "another, which gets the terminal; the hold ends with it",
+    {"Debugging", "--debugger", "COMMAND", "like --notify, but it gets the terminal, and the hold ends with it",
      [](Options& o, Text v) { o.debugger = v; }},
     {"Debugging", "--pmix-tools", nullptr, "let your PMIx tools attach, on a loopback port",
      [](Options& o, Text) { o.pmix_tools = true; }},
@@ -170,6 +172,13 @@ std::string parse_library(const std::string& text) {
   std::string name = launch::lower_case(text);
   if (name == "auto" || name == "mpich" || name == "openmpi") return name;
   return text.starts_with('/') || !path_exists(text) ? text : absolute_path(".") + "/" + text;
+}
+
+std::optional<std::size_t> values_of_run_option(const std::string& name) {
+  if (name == "--resume" || name == "--overwrite") return 0;
+  if (name == "--dir") return 1;
+  const auto* option = std::ranges::find(kJobOptions, name, &JobOption::names);
+  return option == std::end(kJobOptions) ? std::nullopt : std::optional<std::size_t>(option->value ? 1 : 0);
 }
 
 runtime::Amend add_job_options(Command& command) { return add_options_to(command, nullptr); }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/restrictions.h"
 #include "cli/command.h"
 #include "runtime/daemon/daemon.h"
 
@@ -43,6 +44,9 @@ int main(int argc, char** argv) {
   }
   try {
     return belay::cli::run_command(argc, argv);
+  } catch (const std::bad_alloc&) {
+    belay::report("out of memory" + belay::address_limit_hint());
+    return 1;
   } catch (const std::exception& failure) {
     belay::report(failure.what());
     return 1;

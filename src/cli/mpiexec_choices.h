@@ -24,6 +24,7 @@ struct MpiexecChoices {
   std::optional<Names> inherited;
   std::vector<std::string> environment;  // for every program
   std::string search_path;
+  std::optional<std::string> program_file;  // that has yet to be read
   bool round_robin = false;
   std::string output_pattern;
   std::string error_pattern;

@@ -44,20 +44,16 @@ std::vector<std::string> read_program_file(const std::string& path) {
   return words;
 }
 
-bool names_program_file(const std::string& word) {
-  return word == "-configfile" || word == "--configfile" || word == "-app" || word == "--app";
-}
-
 void parse_words(MpiexecChoices& choices, std::vector<std::string> words) {
   bool read_a_file = false;
   for (std::size_t at = 0; at < words.size() && choices.line.answer.empty();) {
-    if (names_program_file(words[at])) {
-      if (at + 1 == words.size() || std::exchange(read_a_file, true)) fail("{} takes one file, once", words[at]);
-      const std::vector<std::string> more = read_program_file(words[at + 1]);
-      at += 2;
-      words.insert(words.begin() + at, more.begin(), more.end());
-    } else if (words[at].starts_with('-') && words[at] != "--") {
+    if (words[at].starts_with('-') && words[at] != "--") {
       at = apply_mpiexec_option(choices, words, at);
+      if (const std::optional<std::string> path = std::exchange(choices.program_file, {})) {
+        if (std::exchange(read_a_file, true)) fail("{} is a second file of programs; give only one", *path);
+        const std::vector<std::string> more = read_program_file(*path);
+        words.insert(words.begin() + at, more.begin(), more.end());
+      }
     } else {
       if (words[at] == "--") ++at;
       while (at < words.size() && words[at] != ":") choices.segment().program.arguments.push_back(words[at++]);

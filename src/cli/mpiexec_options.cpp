@@ -17,38 +17,6 @@ namespace {
 using Choices = MpiexecChoices;
 using Values = std::span<const std::string>;
 
-constexpr const char* kMpiexecHelp = R"(Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...
-
-Runs an MPI job under Belay. Options are spelled as for Hydra or for Open MPI, with one dash or two.
-
-For one program:
-  -n, -np N                      ranks
-  -host A,B                      its hosts
-  -wdir DIR                      working directory
-  -env NAME VALUE                set a variable
-  -envlist A,B  -envnone         pass on only these variables, or none
-
-For the job:
-  -f, -hostfile FILE             lines of host[:N] or host slots=N
-  -hosts A:2,B:2                 hosts on the command line
-  -ppn, -N, -npernode N          ranks on each host
-  -map-by slot|node|ppr:N:node   fill each host in turn, or deal ranks round the hosts
-  -bind-to none|hwthread|core|numa|socket
-  -genv NAME VALUE, -x NAME[=VALUE]
-  -genvlist A,B  -genvnone       pass on only these variables, or none
-  -mca NAME VALUE                set OMPI_MCA_NAME
-  -l, -tag-output                put the rank before each line
-  -outfile-pattern FILE, -errfile-pattern FILE
-                                 write to files; %r is the rank and %h the host
-  -output-filename DIR           write to DIR/1/rank.N/stdout and stderr
-  -stdin RANK|none               who gets standard input
-  -timeout SECONDS               end the job after so long
-  -configfile, -app FILE         one program on each line
-  -launcher ssh|slurm|hydra|rsh|fork, -launcher-exec PROGRAM
-
-The options of `belay run`, such as --dir, --every, --resume and --mpi, work here too.
-)";
-
 int count_of(const std::string& text) { return static_cast<int>(parse_number(text, 1, INT_MAX)); }
 
 Choices::Names names_of(const std::string& list) {
@@ -138,64 +106,107 @@ void set_output_folder(Choices& choices, Values values) {
 
 void no_effect(Choices&, Values) {}
 
+std::string mpiexec_help();
+
+// A row without names is a heading.
 struct MpiexecOption {
-  std::string_view names;  // without dashes
-  std::size_t values;
-  void (*apply)(Choices&, Values);
+  std::string_view names;   // without dashes
+  std::string_view values;  // a word for each
+  std::string_view help;
+  void (*apply)(Choices&, Values) = nullptr;
 };
 
 // clang-format off
 constexpr MpiexecOption kMpiexecOptions[] = {
-    {"n np c", 1, [](Choices& c, Values v) { c.segment().program.ranks = count_of(v[0]); }},
-    {"wdir wd", 1, [](Choices& c, Values v) { c.segment().program.directory = absolute_path(v[0]); }},
-    {"host H", 1, [](Choices& c, Values v) { c.segment().hosts += (c.segment().hosts.empty() ? "" : ",") + v[0]; }},
-    {"env", 2, [](Choices& c, Values v) { c.segment().program.environment.push_back(setting_of(v[0], v[1])); }},
-    {"envlist", 1, [](Choices& c, Values v) { c.segment().inherited = names_of(v[0]); }},
-    {"envnone", 0, [](Choices& c, Values) { c.segment().inherited.emplace(); }},
+    {.help = "For one program"},
+    {"n np c", "N", "ranks", [](Choices& c, Values v) { c.segment().program.ranks = count_of(v[0]); }},
+    {"wdir wd", "DIR", "working directory",
+     [](Choices& c, Values v) { c.segment().program.directory = absolute_path(v[0]); }},
+    {"host H", "A,B", "its hosts",
+     [](Choices& c, Values v) { c.segment().hosts += (c.segment().hosts.empty() ? "" : ",") + v[0]; }},
+    {"env", "NAME VALUE", "set a variable",
+     [](Choices& c, Values v) { c.segment().program.environment.push_back(setting_of(v[0], v[1])); }},
+    {"envlist", "A,B", "pass on only these variables",
+     [](Choices& c, Values v) { c.segment().inherited = names_of(v[0]); }},
+    {"envnone", "", "pass on no variables", [](Choices& c, Values) { c.segment().inherited.emplace(); }},
 
-    {"f hostfile machinefile default-hostfile", 1, [](Choices& c, Values v) { c.options().hostfile = absolute_path(v[0]); }},
-    {"hosts hostlist", 1, [](Choices& c, Values v) { c.options().hosts = v[0]; }},
-    {"ppn N npernode perhost grr", 1, [](Choices& c, Values v) { c.options().per_host = count_of(v[0]); }},
-    {"pernode", 0, [](Choices& c, Values) { c.options().per_host = 1; }},
-    {"map-by rank-by", 1, set_mapping},
-    {"bynode rr", 0, [](Choices& c, Values) { c.round_robin = true; }},
-    {"bind-to binding", 1, set_binding},
-    {"bind-to-core", 0, [](Choices& c, Values) { c.options().binding = runtime::Binding::kCore; }},
-    {"bind-to-socket", 0, [](Choices& c, Values) { c.options().binding = runtime::Binding::kSocket; }},
+    {.help = "Hosts"},
+    {"f hostfile machinefile default-hostfile", "FILE", "lines of host[:N] or host slots=N",
+     [](Choices& c, Values v) { c.options().hostfile = absolute_path(v[0]); }},
+    {"hosts hostlist", "A:2,B:2", "hosts on the command line", [](Choices& c, Values v) { c.options().hosts = v[0]; }},
+    {"ppn N npernode perhost grr", "N", "ranks on each host",
+     [](Choices& c, Values v) { c.options().per_host = count_of(v[0]); }},
+    {"pernode", "", "one rank on each host", [](Choices& c, Values) { c.options().per_host = 1; }},
+    {"map-by rank-by", "slot|node|ppr:N:node", "fill each host in turn, deal ranks round the hosts, or put N on each",
+     set_mapping},
+    {"bynode rr", "", "as -map-by node", [](Choices& c, Values) { c.round_robin = true; }},
+    {"bind-to binding", "none|hwthread|core|numa|socket", "the CPUs that each rank may use", set_binding},
+    {"bind-to-core", "", "as -bind-to core", [](Choices& c, Values) { c.options().binding = runtime::Binding::kCore; }},
+    {"bind-to-socket", "", "as -bind-to socket",
+     [](Choices& c, Values) { c.options().binding = runtime::Binding::kSocket; }},
 
-    {"genv", 2, [](Choices& c, Values v) { c.environment.push_back(setting_of(v[0], v[1])); }},
-    {"x", 1, export_variable},
-    {"genvlist", 1, [](Choices& c, Values v) { c.inherited = names_of(v[0]); }},
-    {"genvnone", 0, [](Choices& c, Values) { c.inherited.emplace(); }},
-    {"path", 1, [](Choices& c, Values v) { c.search_path = v[0]; }},
-    {"mca gmca omca prtemca", 2, set_mca},
-    {"pmixmca", 2, [](Choices& c, Values v) { c.environment.push_back(setting_of("PMIX_MCA_" + v[0], v[1])); }},
+    {.help = "Environment"},
+    {"genv", "NAME VALUE", "set a variable",
+     [](Choices& c, Values v) { c.environment.push_back(setting_of(v[0], v[1])); }},
+    {"x", "NAME[=VALUE]", "pass on or set a variable", export_variable},
+    {"genvlist", "A,B", "pass on only these variables", [](Choices& c, Values v) { c.inherited = names_of(v[0]); }},
+    {"genvnone", "", "pass on no variables", [](Choices& c, Values) { c.inherited.emplace(); }},
+    {"path", "DIR", "put DIR first in PATH", [](Choices& c, Values v) { c.search_path = v[0]; }},
+    {"mca gmca omca prtemca", "NAME VALUE", "set OMPI_MCA_NAME; those for ssh and the tree apply to Belay", set_mca},
+    {"pmixmca", "NAME VALUE", "set PMIX_MCA_NAME",
+     [](Choices& c, Values v) { c.environment.push_back(setting_of("PMIX_MCA_" + v[0], v[1])); }},
 
-    {"l prepend-rank tag-output", 0, [](Choices& c, Values) { c.options().tag_output = true; }},
-    {"outfile-pattern outfile", 1, [](Choices& c, Values v) { c.output_pattern = v[0]; }},
-    {"errfile-pattern errfile", 1, [](Choices& c, Values v) { c.error_pattern = v[0]; }},
-    {"output-filename", 1, set_output_folder},
-    {"stdin", 1, set_input},
-    {"timeout", 1, [](Choices& c, Values v) { c.options().timeout_ms = parse_milliseconds(v[0]); }},
+    {.help = "Streams"},
+    {"l prepend-rank tag-output", "", "begin each line with its rank",
+     [](Choices& c, Values) { c.options().tag_output = true; }},
+    {"outfile-pattern outfile", "FILE", "write standard output there; %r is the rank and %h the host",
+     [](Choices& c, Values v) { c.output_pattern = v[0]; }},
+    {"errfile-pattern errfile", "FILE", "the same for standard error",
+     [](Choices& c, Values v) { c.error_pattern = v[0]; }},
+    {"output-filename", "DIR", "write to DIR/1/rank.N/stdout and stderr", set_output_folder},
+    {"stdin", "RANK", "who gets standard input, or none", set_input},
 
-    {"launcher bootstrap", 1, set_launcher},
-    {"launcher-exec bootstrap-exec", 1, [](Choices& c, Values v) { c.options().method.ssh = launch::shell_quote(v[0]); }},
+    {.help = "Other"},
+    {"configfile app", "FILE", "read the programs and their options from FILE, one on each line",
+     [](Choices& c, Values v) { c.program_file = v[0]; }},
+    {"timeout", "SECONDS", "end the job after so long",
+     [](Choices& c, Values v) { c.options().timeout_ms = parse_milliseconds(v[0]); }},
+    {"launcher bootstrap", "ssh|slurm|hydra|rsh|fork", "what starts the daemons", set_launcher},
+    {"launcher-exec bootstrap-exec", "PROGRAM", "to use in place of ssh",
+     [](Choices& c, Values v) { c.options().method.ssh = launch::shell_quote(v[0]); }},
+    {"h help", "", "print this", [](Choices& c, Values) { c.line.answer = mpiexec_help(); }},
+    {"V version info", "", "name the release",
+     [](Choices& c, Values) { c.line.answer = fmt::format("mpiexec (Belay) {}\n", version()); }},
 
-    {"h help", 0, [](Choices& c, Values) { c.line.answer = kMpiexecHelp; }},
-    {"V version info", 0, [](Choices& c, Values) { c.line.answer = fmt::format("mpiexec (Belay) {}\n", version()); }},
-
-    // Belay behaves so anyway, or has no such part.
-    {"oversubscribe allow-run-as-root use-hwthread-cpus byslot bycore genvall envall disable-x q quiet v verbose "
-     "noprefix disable-hostname-propagation pmi-port", 0, no_effect},
-    {"prefix iface demux topolib rmk localhost", 1, no_effect},
+    {.help = "Ignored, since Belay behaves so anyway or has no such part"},
+    {"oversubscribe allow-run-as-root use-hwthread-cpus byslot bycore", "", "", no_effect},
+    {"genvall envall disable-x q quiet v verbose", "", "", no_effect},
+    {"noprefix disable-hostname-propagation pmi-port", "", "", no_effect},
+    {"prefix iface demux topolib rmk localhost", "VALUE", "", no_effect},
 };
 // clang-format on
 
-// Those of `belay run`, which also takes any other in the form --name=value.
-constexpr std::string_view kBelayFlags = "resume overwrite shm";
-constexpr std::string_view kBelayOptions =
-    "dir keep mpi every mtbf stop-after recovery ssh fanout start-timeout host-timeout per-host bind log-limit "
-    "local-dir exclude";
+std::string help_on(const MpiexecOption& option) {
+  constexpr std::size_t kColumn = 28;
+  if (option.names.empty()) return fmt::format("\n{}:\n", option.help);
+  std::string usage;
+  for (const std::string_view name : launch::split(option.names, " ")) {
+    usage += fmt::format("{}-{}", usage.empty() ? "  " : ",", name);
+  }
+  if (!option.values.empty()) usage += fmt::format(" {}", option.values);
+  if (option.help.empty()) return usage + "\n";
+  if (usage.size() >= kColumn) return fmt::format("{}\n{:{}}{}\n", usage, "", kColumn, option.help);
+  return fmt::format("{:{}}{}\n", usage, kColumn, option.help);
+}
+
+std::string mpiexec_help() {
+  std::string text =
+      "Usage: mpiexec [OPTIONS] PROGRAM [ARGS...] [: [OPTIONS] PROGRAM [ARGS...]]...\n\n"
+      "Runs an MPI job under Belay. Options are spelled as for Hydra or for Open MPI, with one dash or two.\n"
+      "Those of `belay run`, such as --dir, --every, --resume and --mpi, work here too.\n";
+  for (const MpiexecOption& option : kMpiexecOptions) text += help_on(option);
+  return text;
+}
 
 bool has_name(std::string_view names, std::string_view name) {
   const std::vector<std::string_view> all = launch::split(names, " ");
@@ -214,11 +225,10 @@ std::size_t apply_mpiexec_option(MpiexecChoices& choices, const std::vector<std:
   const auto* option = std::find_if(std::begin(kMpiexecOptions), std::end(kMpiexecOptions),
                                     [&](const MpiexecOption& row) { return has_name(row.names, name); });
   const bool ours = option != std::end(kMpiexecOptions);
-  const bool belay_takes_value = has_name(kBelayOptions, name) || (word.starts_with("--") && !values.empty());
-  if (!ours && !belay_takes_value && !has_name(kBelayFlags, name)) {
-    fail("mpiexec has no option {}; `mpiexec --help` lists what Belay supports", word);
-  }
-  const std::size_t wanted = ours ? option->values : belay_takes_value;
+  const std::optional<std::size_t> known =
+      ours ? launch::split(option->values, " ").size() : values_of_run_option("--" + name);
+  if (!known) fail("mpiexec has no option {}; `mpiexec --help` lists what Belay supports", word);
+  const std::size_t wanted = *known;
   // Hydra also takes `-genv NAME=VALUE`.
   if (name.ends_with("env") && values.empty() && at < words.size() && words[at].find('=') != word.npos) {
     const std::string& setting = words[at++];

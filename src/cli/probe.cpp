@@ -1,11 +1,15 @@
 #include "cli/probe.h"
 
 #include <arch/cpu_features.h>
+#include <arch/guest_switch.h>
+#include <gnu/libc-version.h>
 #include <sys/statvfs.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/restrictions.h"
 #include "cli/command.h"
 #include "control/codec.h"
 #include "control/rank_messages.h"
@@ -33,6 +37,26 @@ std::string probe_folder(const ProbeRequest& request) {
   return std::to_string(disk.f_bavail * disk.f_frsize);
 }
 
+std::string describe_system() {
+  utsname names{};
+  uname(&names);
+  return fmt::format("Linux {}, glibc {}", names.release, gnu_get_libc_version());
+}
+
+std::vector<std::string> find_restrictions() {
+  std::vector<std::string> found;
+  if (const std::string obstacle = single_copy_obstacle(); !obstacle.empty()) {
+    found.push_back(obstacle + ", so long messages within a host are copied twice");
+  }
+  if (!arch::can_write_thread_pointer()) {
+    found.emplace_back("the kernel does not allow FSGSBASE, so each call of an MPI library costs two system calls");
+  }
+  if (const std::string limit = address_limit(); !limit.empty()) {
+    found.push_back(limit + ", which a rank's program, Belay and the MPI library must share");
+  }
+  return found;
+}
+
 ProbeReport probe_host(const ProbeRequest& request) {
   const std::vector<std::string> environment = launch::own_environment();
   ProbeReport report{.rank = launch::whole_number(launch::variable(control::kRankVariable)).value_or(0)};
@@ -44,6 +68,8 @@ ProbeReport probe_host(const ProbeRequest& request) {
     report.libraries = finding_of([&] { return launch::check_libraries(path(), request.directory, environment), ""; });
   }
   report.folder = finding_of([&] { return probe_folder(request); });
+  report.system = describe_system();
+  report.restrictions = find_restrictions();
   report.cpu.value = arch::cpu_features();
   report.mpi = finding_of([&] { return runtime::pmi::find_library(request.mpi, environment).path; });
   return report;

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/fields.h"
 
@@ -35,7 +36,9 @@ struct ProbeReport {
   Finding folder;  // free bytes
   Finding cpu;
   Finding mpi;
-  BELAY_FIELDS(rank, belay, directory, program, libraries, folder, cpu, mpi)
+  std::string system;                     // the releases of the kernel and glibc
+  std::vector<std::string> restrictions;  // that a job can live with
+  BELAY_FIELDS(rank, belay, directory, program, libraries, folder, cpu, mpi, system, restrictions)
 };
 
 }  // namespace belay::cli

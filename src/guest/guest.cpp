@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/restrictions.h"
 #include "guest/arena.h"
 #include "guest/descriptors.h"
 #include "guest/dispatch.h"
@@ -62,8 +63,8 @@ void add_tunables(std::vector<std::string>& environment) {
 void start(Program& program) {
   const QuietLock::Held held(records_lock);
   if (const long result = arena::open(); result < 0 || !descriptors::open()) {
-    fail("cannot map memory for the MPI library at {:#x}: {}", kArenaBegin,
-         errno_text(result < 0 ? static_cast<int>(-result) : ENOMEM));
+    fail("cannot map memory for the MPI library at {:#x}: {}{}", kArenaBegin,
+         errno_text(result < 0 ? static_cast<int>(-result) : ENOMEM), address_limit_hint());
   }
   state.booted_event = adopt_or_fail(arch::syscall(SYS_eventfd2, 0, EFD_CLOEXEC), "an eventfd");
   state.lost_event = adopt_or_fail(arch::syscall(SYS_eventfd2, 0, EFD_CLOEXEC), "an eventfd");

@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/restrictions.h"
 #include "guest/arena.h"
 #include "guest/dispatch.h"
 #include "guest/signals.h"
@@ -94,7 +95,7 @@ class InitialStack {
   explicit InitialStack(std::size_t contents) {
     const std::size_t bytes = kUsable + contents;
     std::byte* bottom = arena::allocate(bytes);
-    if (bottom == nullptr) fail("cannot map a stack for the MPI library: {}", errno_text(ENOMEM));
+    if (bottom == nullptr) fail("no memory is left for the MPI library's stack{}", address_limit_hint());
     arch::syscall(SYS_mprotect, bottom, arch::kPageSize, PROT_NONE);
     top_ = reinterpret_cast<std::uintptr_t>(bottom + bytes);
   }

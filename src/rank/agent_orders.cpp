@@ -138,6 +138,7 @@ void Agent::obey(const control::Save& save) {
 }
 
 void Agent::come_back(const std::string& socket_name) {
+  pid_ = 0;  // In a container the new process often has the old one's id, but never its transports.
   if (backend()) backend()->guest().forget();
   drop_transports();
   pid_ = snapshot::real_pid();

@@ -12,7 +12,7 @@ namespace {
 std::uintptr_t map_shared(std::uintptr_t address, std::size_t bytes, const Fd& memory) {
   void* mapped = mmap(reinterpret_cast<void*>(address), bytes, PROT_READ | PROT_WRITE,
                       MAP_SHARED | (address != 0 ? MAP_FIXED : 0), memory.get(), 0);
-  if (mapped == MAP_FAILED) fail_errno("cannot map {} bytes of shared memory (check `ulimit -v`)", bytes);
+  if (mapped == MAP_FAILED) fail_errno("cannot map {} bytes of shared memory", bytes);
   return reinterpret_cast<std::uintptr_t>(mapped);
 }
 

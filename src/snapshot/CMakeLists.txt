@@ -13,7 +13,7 @@ belay_unit_tests(snapshot FOLDERS heap/test ../store/image/test USES belay_heap 
 
 # Below 0x400000, where programs that are not position-independent start.
 belay_program(belay-restore FOLDERS restorer DESTINATION libexec/belay USES belay_proc)
-target_link_options(belay-restore PRIVATE -static -no-pie -Wl,-Ttext-segment=0x100000)
+target_link_options(belay-restore PRIVATE -static -Wl,-Ttext-segment=0x100000)
 
 belay_program(belay-criu FOLDERS criu DESTINATION libexec/belay USES belay_proc)
 

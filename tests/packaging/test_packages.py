@@ -1,44 +1,91 @@
-"""An installed Belay works wherever it was unpacked."""
+"""The prefix, the tarball and the Debian package each run the main job."""
 
 import os
-import shlex
-import shutil
+import re
+import subprocess
 from pathlib import Path
 
+import pytest
+
 from harness import BUILD, SOURCE, command
+from main_job import run_main_job, sandbox_without
 
-HELLO = SOURCE / "tests/abi/hello.c"
-
-
-def assert_runs(prefix, program):
-    done = command(prefix / "bin/belay", "run", "-n", 2, program)
-    assert (done.stdout, done.stderr) == ("2 ranks of Belay\n", "")
-
-
-def test_prefix_works_after_a_move():
-    command("cmake", "--install", BUILD, "--prefix", Path("first").resolve())
-    prefix = Path(shutil.move("first", "second place")).resolve()
-
-    command(prefix / "bin/mpicc", HELLO, "-o", "own")
-    assert_runs(prefix, "./own")
-    command("mpicc.openmpi", HELLO, "-o", "foreign")
-    assert_runs(prefix, "./foreign")
-    loaded = command(prefix / "bin/belay", "run", "-n", 1, "cat", "/proc/self/maps").stdout
-    assert f"{prefix}/lib/libbelay.so.1" in loaded and str(BUILD) not in loaded
-
-    search = {**os.environ, "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
-    flags = shlex.split(command("pkg-config", "--cflags", "--libs", "belay", env=search).stdout)
-    command("cc", HELLO, *flags, "-o", "by-pkg-config")
-    assert_runs(prefix, "./by-pkg-config")
+# A private copy of the folders that apt and dpkg write to, which lasts until standard input closes.
+PRIVATE_SYSTEM = """
+mount -t tmpfs changes changes
+for folder in etc opt usr var; do
+  mkdir changes/$folder changes/$folder.work
+  mount -t overlay overlay -o lowerdir=/$folder,upperdir=changes/$folder,workdir=changes/$folder.work /$folder
+done
+echo ready
+read _
+"""
 
 
-def test_debian_package_leaves_other_mpi_libraries_alone():
-    # Finding the dependencies and compressing take most of the time, and neither is checked here.
-    quick = ["-D", "CPACK_DEBIAN_PACKAGE_SHLIBDEPS=OFF", "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none"]
-    command("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB", "-B", Path.cwd(), *quick)
-    command("dpkg-deb", "--extract", next(Path().glob("belay_*.deb")), "root")
-    outside = {str(path.relative_to("root")) for path in Path("root/usr").rglob("*") if not path.is_dir()}
-    assert outside == {"usr/bin/belay", "usr/share/man/man1/belay.1", "usr/share/bash-completion/completions/belay"}
-    prefix = Path("root/opt/belay").resolve()
-    command(prefix / "bin/mpicc", HELLO, "-o", "own")
-    assert_runs(prefix, "./own")
+def make_package(generator, *options):
+    command("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", Path.cwd(), *options)
+
+
+def test_a_moved_prefix_that_is_read_only_with_the_checkout_gone(prefix):
+    within = sandbox_without([SOURCE, BUILD], prefix)
+    command(*within, "touch", prefix / "lib/new", status=1)
+    assert run_main_job(prefix, within) == ""
+    command("mpicc.openmpi", SOURCE / "tests/abi/hello.c", "-o", "foreign")
+    assert command(*within, prefix / "bin/belay", "run", "-n", 2, "./foreign").stdout == "2 ranks of Belay\n"
+    assert command(*within, prefix / "bin/belay", "doctor").stdout.endswith("All is well.\n")
+
+
+def test_tarball():
+    make_package("TGZ")
+    archive = next(Path().glob("belay-*.tar.gz"))
+    command("tar", "-xf", archive)
+    assert run_main_job(Path(archive.name.removesuffix(".tar.gz")).resolve(), transports=["auto"]) == ""
+
+
+@pytest.fixture
+def private_system():
+    if os.geteuid() != 0:
+        pytest.skip("installing a package needs root")
+    Path("changes").mkdir()
+    words = ["unshare", "--mount", "--propagation=private", "sh", "-ec", PRIVATE_SYSTEM]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as holder:
+        if (answer := holder.stdout.readline()) != "ready\n":
+            pytest.skip(f"this system allows no overlay in a mount namespace: {answer}")
+        yield ["nsenter", f"--mount=/proc/{holder.pid}/ns/mnt", f"--wdns={Path.cwd()}"]
+
+
+def needed_packages(within, files):
+    """The owners of the system's libraries that those files name."""
+    dynamic = command(*within, "readelf", "--dynamic", *files, status=None).stdout
+    own = {Path(path).name for path in files}
+    names = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic)) - own
+    owners = command("dpkg-query", "--search", *(f"*/x86_64-linux-gnu/{name}" for name in names)).stdout
+    return {line.partition(":")[0] for line in owners.splitlines() if not line.startswith("diversion")}
+
+
+def test_debian_package_is_installed_beside_the_systems_mpi_and_removed(private_system):
+    def inside(*words):
+        return command(*private_system, *words).stdout
+
+    def system_mpi():
+        return inside("sh", "-c", "readlink -f /usr/bin/mpi*; ldconfig -p | grep mpi")
+
+    make_package("DEB", "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=none")
+    before = system_mpi()
+    inside("dpkg", "--no-triggers", "--install", next(Path().glob("belay_*.deb")))
+    files = inside("sh", "-c", "dpkg --listfiles belay | xargs -d '\\n' ls -dp | grep -v /$").splitlines()
+    assert {path for path in files if not path.startswith("/opt/belay/")} == {
+        "/usr/bin/belay",
+        "/usr/share/man/man1/belay.1",
+        "/usr/share/bash-completion/completions/belay",
+    }
+    depends = inside("dpkg-query", "--show", "--showformat=${Depends}", "belay")
+    assert {entry.split()[0] for entry in depends.split(",")} == needed_packages(private_system, files)
+    assert system_mpi() == before
+
+    assert run_main_job("/opt/belay", private_system) == ""
+    assert inside("/usr/bin/belay", "doctor").endswith("All is well.\n")
+
+    inside("dpkg", "--no-triggers", "--purge", "belay")
+    inside("sh", "-c", "! test -e /opt/belay -o -L /usr/bin/belay")
+    assert system_mpi() == before

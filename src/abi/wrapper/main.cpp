@@ -31,7 +31,7 @@ struct Language {
 
 Language language_of(std::string_view wrapper) {
   if (wrapper.starts_with("mpif")) return {"Fortran", "gfortran", "BELAY_FC", "-fc=", true};
-  if (wrapper.starts_with("mpicxx") || wrapper.starts_with("mpic++"))
+  if (wrapper.starts_with("mpicxx") || wrapper.starts_with("mpic++") || wrapper.starts_with("mpiCC"))
     return {"C++", "c++", "BELAY_CXX", "-cxx=", false};
   return {"C", "cc", "BELAY_CC", "-cc=", false};
 }

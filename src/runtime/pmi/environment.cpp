@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/path.h"
+#include "base/restrictions.h"
 
 namespace belay::runtime::pmi {
 namespace {
@@ -107,6 +108,10 @@ Environment backend_environment(Environment job, const Library& library, const S
   const bool uses_sockets = !site.one_host && !site.has_fabric;
   if (uses_sockets && library.has_ucx_and_libfabric) set_default(job, "MPIR_CVAR_CH4_NETMOD=ofi");
   if (library.family == Family::kOpenMpi) {
+    if (!single_copy_obstacle().empty()) {  // Open MPI would try it for every long message, and complain each time.
+      for (const char* entry : {"OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_smsc=^cma"})
+        set_default(job, entry);
+    }
     for (const char* name : {"btl_vader_backing_directory", "btl_sm_backing_directory", "orte_tmpdir_base"}) {
       set_entry(job, std::string("OMPI_MCA_") + name + "=" + site.scratch);
     }

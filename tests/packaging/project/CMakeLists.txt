@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.20)
+project(Hello C CXX Fortran)
+find_package(MPI 5 REQUIRED)
+if(NOT MPI_Fortran_HAVE_F77_HEADER OR NOT MPI_Fortran_HAVE_F90_MODULE OR NOT MPI_Fortran_HAVE_F08_MODULE)
+  message(FATAL_ERROR "a Fortran interface is missing")
+endif()
+
+add_executable(in-c hello.c)
+add_executable(in-cxx hello.cpp)
+add_executable(in-fortran hello.f90)
+target_link_libraries(in-c MPI::MPI_C)
+target_link_libraries(in-cxx MPI::MPI_CXX)
+target_link_libraries(in-fortran MPI::MPI_Fortran)
