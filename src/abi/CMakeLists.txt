@@ -3,16 +3,18 @@
 set(gen "${BELAY_GENERATED}/abi")
 set(outputs "${BELAY_INCLUDE}/mpi.h" "${BELAY_GENERATED}/mpi/api.h" "${gen}/entries.h" "${gen}/families.h"
             "${BELAY_INCLUDE}/mpif.h" "${gen}/modules.f90" "${gen}/openmpi_cxx.cpp")
+foreach(stem entries standard mpich openmpi fortran)
+  list(APPEND outputs "${gen}/${stem}_hot.cpp" "${gen}/${stem}_cold.cpp")
+  set_source_files_properties("${gen}/${stem}_cold.cpp" PROPERTIES COMPILE_OPTIONS "-Og;-g0;-Wno-unused-parameter")
+endforeach()
+# A dialect's source includes the hot bindings that translate.
 foreach(abi standard mpich openmpi)
   set(${abi}_dialect "${gen}/${abi}_dialect.cpp" "${gen}/${abi}_procedures.cpp")
   list(APPEND outputs ${${abi}_dialect})
 endforeach()
-foreach(stem entries standard mpich openmpi fortran)
-  set(${stem}_sources "${gen}/${stem}_hot.cpp" "${gen}/${stem}_cold.cpp")
-  list(APPEND outputs ${${stem}_sources})
-  set_source_files_properties("${gen}/${stem}_hot.cpp" PROPERTIES COMPILE_OPTIONS
+foreach(hot entries_hot standard_hot standard_dialect mpich_dialect openmpi_dialect)
+  set_source_files_properties("${gen}/${hot}.cpp" PROPERTIES COMPILE_OPTIONS
                               "-DBELAY_HOT;-fno-plt;-fno-semantic-interposition")
-  set_source_files_properties("${gen}/${stem}_cold.cpp" PROPERTIES COMPILE_OPTIONS "-Og;-g0;-Wno-unused-parameter")
 endforeach()
 
 file(GLOB generator_inputs CONFIGURE_DEPENDS generator/*.py table/*)
@@ -32,7 +34,8 @@ install(FILES "${BELAY_INCLUDE}/mpi.h" "${BELAY_INCLUDE}/mpif.h" DESTINATION inc
 
 # --- Parts of libbelay and of the runtime
 
-belay_library(entries FOLDERS entries SOURCES ${entries_sources} USES belay_mpi_headers belay_base)
+belay_library(entries FOLDERS entries SOURCES "${gen}/entries_hot.cpp" "${gen}/entries_cold.cpp"
+              USES belay_mpi_headers belay_base)
 belay_library(abi_environment SOURCES environment.cpp USES belay_base)
 belay_unit_tests(abi USES belay_abi_environment)
 
@@ -55,7 +58,8 @@ endfunction()
 
 # What all dialects share is compiled once.
 add_library(belay_binding OBJECT binding/adapters.cpp binding/arguments.cpp binding/dialect.cpp
-                                 fortran/arguments.cpp fortran/callbacks.cpp fortran/sections.cpp ${fortran_sources})
+                                 fortran/arguments.cpp fortran/callbacks.cpp fortran/sections.cpp
+                                 "${gen}/fortran_cold.cpp")
 add_library(belay_skin OBJECT skin/skin.cpp)
 add_library(belay_symbol_check OBJECT loader/missing_symbols.cpp)
 foreach(part belay_binding belay_skin belay_symbol_check)
@@ -63,7 +67,7 @@ foreach(part belay_binding belay_skin belay_symbol_check)
   target_link_libraries(${part} PUBLIC belay_mpi_headers)
 endforeach()
 
-belay_binding_library(mpi_abi SOURCES ${standard_sources} USES belay_symbol_check)
+belay_binding_library(mpi_abi SOURCES "${gen}/standard_hot.cpp" "${gen}/standard_cold.cpp" USES belay_symbol_check)
 set_target_properties(mpi_abi PROPERTIES SOVERSION 1)
 
 # Belay's own Fortran library. Its modules need gfortran; mpif.h does not.
@@ -100,7 +104,7 @@ function(belay_answers_for target folder)
 endfunction()
 
 foreach(abi mpich openmpi)
-  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES ${${abi}_sources} ${${abi}_dialect}
+  belay_binding_library(belay-${abi} FOLDERS ${abi} SOURCES "${gen}/${abi}_cold.cpp" ${${abi}_dialect}
                         USES belay_binding belay_skin belay_symbol_check)
 endforeach()
 belay_binding_library(belay-openmpi-cxx FOLDERS openmpi/cxx SOURCES "${gen}/openmpi_cxx.cpp" USES belay-openmpi)

@@ -32,6 +32,14 @@ struct HandleCodec {
   HandleKind kind;
 };
 
+// A request that a call may finish. Nothing else that a call does changes a request's handle.
+template <class Handle>
+struct PendingCodec : HandleCodec<Handle> {
+  static void store(void* standard, Handle* foreign) {
+    if (standard == MPI_REQUEST_NULL) HandleCodec<Handle>::store(MPI_REQUEST_NULL, foreign);
+  }
+};
+
 struct ValueCodec {
   using Foreign = int;
   using Standard = int;
@@ -51,6 +59,10 @@ struct StatusCodec {
   static int stride() { return kDialect.limits.f_status_size; }
   static MPI_Status load(const int* foreign) { return load_status(foreign); }
   static void store(const MPI_Status& standard, int* foreign) { store_status(standard, foreign); }
+};
+
+struct StatusWithErrorCodec : StatusCodec {
+  static MPI_Status load(const int* foreign) { return load_status_with_error(foreign); }
 };
 
 template <class Codec>

@@ -1,7 +1,5 @@
 #include "abi/binding/dialect.h"
 
-#include <cstring>
-
 namespace belay::abi {
 namespace {
 
@@ -50,18 +48,9 @@ MPI_Offset standard_displacement(MPI_Offset foreign) {
   return foreign == MPI_DISPLACEMENT_CURRENT ? kNoSuchValue : foreign;
 }
 
-void set_transfer(Transfer transfer, MPI_Status& status) {
-  status.MPI_internal[kBytesLow] = static_cast<int>(transfer.bytes);
-  status.MPI_internal[kBytesHigh] = static_cast<int>(transfer.bytes >> 32);
-  status.MPI_internal[kCancelled] = transfer.cancelled;
-}
-
-MPI_Status load_status(const int* foreign) {
-  const Limits& layout = kDialect.limits;
-  MPI_Status status = {standard_value(Family::rank, foreign[layout.f_source]),
-                       standard_value(Family::tag, foreign[layout.f_tag]),
-                       standard_value(Family::error, foreign[layout.f_error])};
-  set_transfer(load_transfer(foreign), status);
+MPI_Status load_status_with_error(const int* foreign) {
+  MPI_Status status = load_status(foreign);
+  status.MPI_ERROR = standard_value(Family::error, foreign[kDialect.limits.f_error]);
   return status;
 }
 

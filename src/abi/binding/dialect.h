@@ -1,13 +1,15 @@
 // A dialect is an ABI's numbers: of its handles where they are integers, its constants, and its status layout.
 //
 // Each library of bindings links one dialect, whose tables the build generates from constants.txt. Code that needs no
-// more than this header, as the Fortran bindings do, is therefore compiled once for all ABIs.
+// more than this header, as the Fortran bindings do, is therefore compiled once for all ABIs. Only the bindings of the
+// message path are compiled along with the tables, which turns most of their look-ups into constants.
 #pragma once
 
 #include <mpi.h>
 
 #include <climits>
 #include <cstdint>
+#include <cstring>
 
 #include "abi/binding/numbers.h"
 #include "abi/families.h"
@@ -42,7 +44,10 @@ struct Wildcards {
 };
 inline constexpr int kNoSuchValue = MPI_UNDEFINED + 1;
 
+enum class Abi { standard, mpich, openmpi };
+
 struct Dialect {
+  Abi abi;
   Limits limits;
   Wildcards standard_wildcards, foreign_wildcards;
   std::uint32_t hash_factor;  // one under which no two predefined handles share a slot
@@ -55,6 +60,10 @@ extern const Dialect kDialect;
 // --- Handles. The user's have the same number in every dialect. An invalid one becomes null, which the core rejects.
 
 inline void* load_handle(HandleKind kind, int foreign) {
+  if (kind == HandleKind::Request) {  // they come in long arrays, and only one is predefined
+    if (foreign == kDialect.handles[number_of(MPI_REQUEST_NULL)]) return MPI_REQUEST_NULL;
+    return foreign >= kFirstUserHandle ? handle_of(foreign) : nullptr;
+  }
   const std::uint32_t key = static_cast<std::uint32_t>(foreign) + (static_cast<std::uint32_t>(kind) << 16);
   const HandleSlot& slot = kDialect.slots[key * kDialect.hash_factor >> (32 - kHandleSlotBits)];
   if (slot.foreign == foreign && slot.kind == static_cast<int>(kind)) return handle_of(slot.standard);
@@ -109,12 +118,45 @@ inline Transfer transfer_of(const MPI_Status& status) {
       static_cast<std::uint64_t>(fields[kBytesHigh]) << 32 | static_cast<std::uint32_t>(fields[kBytesLow]);
   return {fields[kBytesHigh] == kUnset ? 0 : bytes, fields[kCancelled] != kUnset && fields[kCancelled]};
 }
-void set_transfer(Transfer transfer, MPI_Status& status);
-// That of a foreign one. Each dialect defines these two.
-Transfer load_transfer(const int* status);
-void store_transfer(Transfer transfer, int* status);
+inline void set_transfer(Transfer transfer, MPI_Status& status) {
+  status.MPI_internal[kBytesLow] = static_cast<int>(transfer.bytes);
+  status.MPI_internal[kBytesHigh] = static_cast<int>(transfer.bytes >> 32);
+  status.MPI_internal[kCancelled] = transfer.cancelled;
+}
 
-MPI_Status load_status(const int* foreign);
+// That of a foreign one. MPICH's begins with the low half of the byte count, then the high half shifted over the
+// cancelled bit. Open MPI's ends with the cancelled flag and a size_t, which in Fortran is not aligned.
+inline Transfer load_transfer(const int* status) {
+  if (kDialect.abi == Abi::standard) return transfer_of(*reinterpret_cast<const MPI_Status*>(status));
+  if (kDialect.abi == Abi::mpich) {
+    const auto high = static_cast<std::uint32_t>(status[1]);
+    return {std::uint64_t{high >> 1} << 32 | static_cast<std::uint32_t>(status[0]), (high & 1) != 0};
+  }
+  Transfer transfer = {0, status[3] != 0};
+  std::memcpy(&transfer.bytes, status + 4, sizeof transfer.bytes);
+  return transfer;
+}
+
+inline void store_transfer(Transfer transfer, int* status) {
+  if (kDialect.abi == Abi::standard) return set_transfer(transfer, *reinterpret_cast<MPI_Status*>(status));
+  if (kDialect.abi == Abi::mpich) {
+    status[0] = static_cast<int>(transfer.bytes);
+    status[1] = static_cast<int>(transfer.bytes >> 32 << 1 | transfer.cancelled);
+    return;
+  }
+  status[3] = transfer.cancelled;
+  std::memcpy(status + 4, &transfer.bytes, sizeof transfer.bytes);
+}
+
+// MPI_ERROR stays kUnset: it mostly holds garbage, and translating that takes a search.
+inline MPI_Status load_status(const int* foreign) {
+  const Limits& layout = kDialect.limits;
+  MPI_Status status = {standard_value(Family::rank, foreign[layout.f_source]),
+                       standard_value(Family::tag, foreign[layout.f_tag]), kUnset};
+  set_transfer(load_transfer(foreign), status);
+  return status;
+}
+MPI_Status load_status_with_error(const int* foreign);
 // Leaves alone the fields that are kUnset.
 inline void store_status(const MPI_Status& standard, int* foreign) {
   const Limits& layout = kDialect.limits;
@@ -131,7 +173,7 @@ int with_foreign_status(MPI_Status& status, const Fill& fill) {
   alignas(MPI_Count) int foreign[MPI_F_STATUS_SIZE] = {};
   store_status(status, foreign);
   const int code = fill(foreign);
-  status = load_status(foreign);
+  status = load_status_with_error(foreign);
   return code;
 }
 // MPI_Status_c2f and its kin. Returns the dialect's error code.

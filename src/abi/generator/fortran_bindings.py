@@ -54,7 +54,7 @@ class FortranTranslator(Translator):
         if kind in POINTER_KINDS:
             return name
         if kind == "Status":
-            return self.cell("StatusCodec{}", parameter, f"fortran_status({name})")
+            return self.status_cell(parameter, f"fortran_status({name})")
         if kind == SHORT_ADDRESS and (parameter.is_array or not parameter.is_input):
             return self.cell("ShortAddressCodec{}", parameter)
         if name in ("buflen", "pset_len"):

@@ -26,7 +26,7 @@ class CTranslator(Translator):
         if parameter.is_callback:
             return f"skin_callback<{'MPI_Count' if kind.endswith('_c') else 'int'}>({name})"
         if kind == "Status":
-            return self.cell("StatusCodec{}", parameter, f"status_or_null({name})")
+            return self.status_cell(parameter, f"status_or_null({name})")
         if kind == "string" and parameter.length and parameter.length.startswith("MAX_"):
             length = "resultlen" if "resultlen" in self.by_name else "nullptr"
             return f"CText({name}, kDialect.limits.{parameter.length.lower()}, MPI_{parameter.length}, {length}).get()"

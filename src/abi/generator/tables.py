@@ -72,6 +72,7 @@ static constexpr FamilyTable kFamilies[] = {{{", ".join(families)}}};
 static_assert(kHandleSlotBits == {SLOT_BITS} && kPredefinedHandles == {PREDEFINED_HANDLES});
 
 constinit const Dialect kDialect = {{
+  Abi::{abi},
   {{{", ".join(member.values(abi)[0] for member in FAMILIES["int"])}}},
   {wildcards(abi, to_standard=True)},
   {wildcards(abi, to_standard=False)},
@@ -80,6 +81,9 @@ constinit const Dialect kDialect = {{
 const MPI_Offset kDisplacementCurrent = {FAMILIES["displacement"][0].values(abi)[0]};
 
 }}  // namespace belay::abi
+
+#include "abi/fortran_hot.cpp"
+{f'#include "abi/{abi}_hot.cpp"' * (abi != "standard")}
 """
 
 

@@ -53,6 +53,10 @@ class Translator(ABC):
         holder = f"Cell{'s' * parameter.is_array}<{codec.split('{')[0]}>"
         return f"{holder}({arguments}Flow::{parameter.direction}).get()"
 
+    def status_cell(self, parameter: Parameter, pointer: str) -> str:
+        codec = "StatusWithErrorCodec{}" if self.function.name == "Status_get_error" else "StatusCodec{}"
+        return self.cell(codec, parameter, pointer)
+
     def argument(self, parameter: Parameter) -> str:
         kind = parameter.kind
         by_value = parameter.is_input and not parameter.is_array
@@ -65,6 +69,8 @@ class Translator(ABC):
             return f"({c_type(kind)})load_handle(HandleKind::{kind}, {self.value(parameter)})"
         if kind in HANDLES:
             codec = f"HandleCodec<{self.handle_type(kind)}>{{HandleKind::{kind}}}"
+            if kind == "Request" and parameter.direction == "inout":
+                codec = f"PendingCodec<{self.handle_type(kind)}>{{{{HandleKind::Request}}}}"
             return f"({c_type(kind)}*){self.cell(codec, parameter)}"
         if kind in INT_FAMILIES and by_value:
             return f"({c_type(kind)})standard_value(Family::{kind}, {self.value(parameter)})"

@@ -3,17 +3,6 @@
 
 namespace belay::abi {
 
-// A status begins with the low half of the byte count, then the high half shifted over the cancelled bit.
-Transfer load_transfer(const int* status) {
-  const auto high = static_cast<std::uint32_t>(status[1]);
-  return {std::uint64_t{high >> 1} << 32 | static_cast<std::uint32_t>(status[0]), (high & 1) != 0};
-}
-
-void store_transfer(Transfer transfer, int* status) {
-  status[0] = static_cast<int>(transfer.bytes);
-  status[1] = static_cast<int>(transfer.bytes >> 32 << 1 | transfer.cancelled);
-}
-
 BELAY_VARIABLE(int*, unweighted, MPI_UNWEIGHTED) = MPI_UNWEIGHTED;
 BELAY_VARIABLE(int*, weights_empty, MPI_WEIGHTS_EMPTY) = MPI_WEIGHTS_EMPTY;
 BELAY_VARIABLE(std::intptr_t, all_pvars, MPI_T_PVAR_ALL_HANDLES) = -1;

@@ -1,21 +1,7 @@
 // What Open MPI's C library exports besides the functions and handles of the tables.
-#include <cstring>
-
 #include "abi/openmpi/c_abi.h"
 
 namespace belay::abi {
-
-// After the three public fields, a status has the cancelled flag and a size_t byte count. Fortran's is not aligned.
-Transfer load_transfer(const int* status) {
-  Transfer transfer = {0, status[3] != 0};
-  std::memcpy(&transfer.bytes, status + 4, sizeof transfer.bytes);
-  return transfer;
-}
-
-void store_transfer(Transfer transfer, int* status) {
-  status[3] = transfer.cancelled;
-  std::memcpy(status + 4, &transfer.bytes, sizeof transfer.bytes);
-}
 
 // Datatypes that no MPI standard has. A program may name them; using one is MPI_ERR_TYPE.
 BELAY_VARIABLE(PredefinedObject, short_complex, ompi_mpi_c_short_float_complex) = {};

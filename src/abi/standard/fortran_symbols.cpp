@@ -30,8 +30,4 @@ const Sentinels kSentinels = {
 
 BELAY_STATUS_SENTINELS_FOR_C(status_ignore, statuses_ignore, f08_status_ignore, f08_statuses_ignore);
 
-Transfer load_transfer(const int* status) { return transfer_of(*reinterpret_cast<const MPI_Status*>(status)); }
-
-void store_transfer(Transfer transfer, int* status) { set_transfer(transfer, *reinterpret_cast<MPI_Status*>(status)); }
-
 }  // namespace belay::abi
