@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { kLength = 20000, kCounter = kLength, kSlots };
+enum { kLength = 20000, kCounter = kLength, kCopied, kSlots = kCopied + kLength };
 
 static int rank, size;
 static long* slots;
@@ -66,6 +66,34 @@ static MPI_Group group_of_one(int member) {
   return group;
 }
 
+// Long puts and gets, which the origin may copy by itself, in each kind of epoch.
+static void copy_round(long round, MPI_Group origin, MPI_Group target) {
+  const int right = (rank + 1) % size;
+  fill(2 * round + 1);
+  MPI_Win_fence(0, window);
+  MPI_Put(values, kLength, MPI_LONG, right, kCopied, kLength, MPI_LONG, window);
+  MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+  expect_all(slots + kCopied, 2 * round + 1, "what was put");
+
+  for (int i = 0; i < kLength; ++i) slots[kCopied + i] = -round;
+  MPI_Win_post(origin, 0, window);
+  MPI_Win_start(target, 0, window);
+  MPI_Get(values, kLength, MPI_LONG, right, kCopied, kLength, MPI_LONG, window);
+  MPI_Win_complete(window);
+  MPI_Win_wait(window);
+  expect_all(values, -round, "what was got");
+  MPI_Barrier(MPI_COMM_WORLD);
+
+  fill(2 * round + 2);
+  MPI_Win_lock(MPI_LOCK_EXCLUSIVE, right, 0, window);
+  MPI_Put(values, kLength, MPI_LONG, right, kCopied, kLength, MPI_LONG, window);
+  MPI_Win_flush(right, window);
+  fill(0);
+  MPI_Get(values, kLength, MPI_LONG, right, kCopied, kLength, MPI_LONG, window);
+  MPI_Win_unlock(right, window);
+  expect_all(values, 2 * round + 2, "what was put and read back");
+}
+
 // Every round adds 3 to each element, once in each kind of epoch, so an operation lost or repeated shows at once.
 static void churn(void) {
   const int right = (rank + 1) % size;
@@ -95,6 +123,8 @@ static void churn(void) {
     MPI_Win_unlock(right, window);
     expect(before, round, "the counter");
     expect_all(values, 3 * round + 3, "an element read back");
+    MPI_Barrier(MPI_COMM_WORLD);
+    copy_round(round, origin, target);
 
     stop = access("go", F_OK) == 0;
     MPI_Allreduce(MPI_IN_PLACE, &stop, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);

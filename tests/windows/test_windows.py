@@ -1,5 +1,7 @@
 """Checkpoints and restarts in the middle of one-sided communication."""
 
+import os
+
 import pytest
 
 from harness import TRANSPORTS, belay, program, wait_until
@@ -35,6 +37,19 @@ def test_restarts_at_any_instant_over_every_transport(job, flavor):
         job.kill()
         job.restart("--mpi", transport)
     finish(job)
+
+
+def test_a_get_that_waits_for_its_lock_ends_where_its_origin_cannot_copy(job):
+    start(job, "hold", "create")
+    job.checkpoint()
+    job.kill()
+    job.restart("--mpi", "mpich")
+    finish(job)
+
+
+def test_copies_between_processes_may_be_forbidden():
+    environment = dict(os.environ, BELAY_NO_SINGLE_COPY="1")
+    assert "cases passed" in belay("run", "-n", 2, program("mpi_rma"), env=environment).stdout
 
 
 def test_more_ranks_than_a_fence_addresses_directly():

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "mpi/coll/coll.h"
+#include "mpi/core/engine.h"
 
 namespace belay::mpi::rma {
 namespace {
@@ -13,6 +14,11 @@ constexpr std::size_t kMostUnconfirmed = 1 << 20;
 // Up to this many ranks, a fence is one message to each, along with the operations. Beyond, it is a flush and a
 // barrier.
 constexpr int kMostRanksForDirectFence = 8;
+
+// The lengths that the origin copies by itself. For shorter ones the system call costs more than a second copy, and a
+// longer one would keep a checkpoint waiting.
+constexpr std::size_t kShortestDirectCopy = 8 << 10;
+constexpr std::size_t kLongestDirectCopy = 64 << 20;
 
 template <class T>
 std::byte* write_value(std::byte* out, const T& value) {
@@ -40,6 +46,11 @@ void MessageAccess::write(int target, Record record) {
   write_value(courier_.append(target, Stream::records, sizeof record), record);
 }
 
+void MessageAccess::open_epoch(int target, Record record) {
+  write(target, record);
+  targets_[target].located_at = 0;
+}
+
 void MessageAccess::ask(Target& state, Question question) {
   if (question.request) question.request->add_part();
   state.questions.push_back(std::move(question));
@@ -62,6 +73,14 @@ std::size_t MessageAccess::read(int peer, std::span<const std::byte> bytes) {
   }
   if (2 * state.first_question >= state.questions.size())
     state.questions.erase(state.questions.begin(), state.questions.begin() + std::exchange(state.first_question, 0));
+  if (!state.deferred.empty() && state.answered >= state.located_at) {
+    for (const Deferred& deferred : state.deferred) {
+      copy_directly(state, deferred.transfer);
+      if (deferred.request) deferred.request->finish_part();
+    }
+    state.deferred.clear();
+    --deferring_targets_;
+  }
   return bytes.size();
 }
 
@@ -84,7 +103,57 @@ void MessageAccess::transfer(const Transfer& transfer) {
     locked_for_all_.push_back(target);
     lock(target, LockType::shared);
   }
+  suits_direct_copy(transfer) ? copy_when_located(state, transfer) : send_transfer(state, transfer);
+  if (state.unconfirmed > kMostUnconfirmed) flush(target, Completion::at_target);
+}
 
+bool MessageAccess::suits_direct_copy(const Transfer& transfer) const {
+  if (transfer.place.bytes < kShortestDirectCopy || transfer.place.bytes > kLongestDirectCopy) return false;
+  if (transfer.action > Action::get || transfer.place.layout || transfer.origin.layout || transfer.result.layout)
+    return false;
+  const int peer = comm_.job_rank_of_peer(transfer.target);
+  return engine.endpoint->transport_to(peer).reaches(peer);
+}
+
+void MessageAccess::copy_when_located(Target& state, const Transfer& transfer) {
+  if (state.located_at == 0) {
+    // Not counted as unconfirmed, since its own answer confirms it and all that opened the epoch.
+    write_value(courier_.append(transfer.target, Stream::records, sizeof(Record)), Record{Record::Kind::locate});
+    ask(state, {channel::Buffer::of(static_cast<const void*>(&state.memory), sizeof state.memory)});
+    state.located_at = state.asked;
+    courier_.push(transfer.target, Stream::records);
+  }
+  if (state.answered >= state.located_at) return copy_directly(state, transfer);
+  if (transfer.request) transfer.request->add_part();
+  if (state.deferred.empty()) ++deferring_targets_;
+  state.deferred.push_back({transfer, transfer.request});
+}
+
+// The gate is held throughout, and no rank is saved while any holds its gate. So an image has all of a copy or none.
+void MessageAccess::copy_directly(Target& state, const Transfer& transfer) {
+  using Way = transport::Transport::Way;
+  const bool putting = transfer.action == Action::put;
+  const int peer = comm_.job_rank_of_peer(transfer.target);
+  const auto there = reinterpret_cast<std::uintptr_t>(located(transfer.place, state.memory).base);
+  const bool copied = engine.endpoint->transport_to(peer).copy(peer, putting ? Way::to_peer : Way::from_peer,
+                                                               putting ? transfer.origin.base : transfer.result.base,
+                                                               there, transfer.place.bytes);
+  // A restart may have parted the two, and the kernel refuses some kinds of memory.
+  if (!copied) send_transfer(use(transfer.target), transfer);
+}
+
+// Whatever ends an epoch or confirms its transfers must be written behind them.
+void MessageAccess::await_deferred(int target) {
+  const Target& state = targets_[target];
+  wait_until([&] { return state.deferred.empty(); });
+}
+
+void MessageAccess::await_all_deferred() {
+  wait_until([&] { return deferring_targets_ == 0; });
+}
+
+void MessageAccess::send_transfer(Target& state, const Transfer& transfer) {
+  const int target = transfer.target;
   description_.clear();
   if (const Datatype* type = type_of(transfer.place)) type->serialise(description_);
   if (description_.size() > UINT32_MAX) error(MPI_ERR_TYPE, "the target's datatype has too many pieces");
@@ -106,10 +175,10 @@ void MessageAccess::transfer(const Transfer& transfer) {
     if (placement.reads()) ask(state, {transfer.result, type_of(transfer.result), transfer.request});
     courier_.push_if_full(target, Stream::records);
   }
-  if (state.unconfirmed > kMostUnconfirmed) flush(target, Completion::at_target);
 }
 
 void MessageAccess::begin_flush(int target, Completion completion, Record last) {
+  await_deferred(target);
   Target& state = targets_[target];
   const bool confirm = completion == Completion::at_target || state.unconfirmed > kMostUnconfirmed;
   if ((confirm && state.unconfirmed > 0) || last.kind == Record::Kind::unlock) {
@@ -143,6 +212,7 @@ void MessageAccess::flush(int target, Completion completion) {
 }
 
 void MessageAccess::flush_all(Completion completion) {
+  await_all_deferred();
   for (const int target : busy_) begin_flush(target, completion);
   await_busy_targets();
 }
@@ -152,9 +222,10 @@ void MessageAccess::fence() {
     flush_all(Completion::at_target);
     return coll::barrier(comm_);
   }
+  await_all_deferred();
   for (int target = 0; target < comm_.size(); ++target) {
     if (target == comm_.rank()) continue;
-    write(target, {Record::Kind::fence});
+    open_epoch(target, {Record::Kind::fence});
     // No rank gets more than one fence ahead of another, so none needs to confirm.
     targets_[target].unconfirmed = 0;
   }
@@ -163,11 +234,12 @@ void MessageAccess::fence() {
 }
 
 void MessageAccess::start(std::span<const int> targets) {
-  for (const int target : targets) write(target, {Record::Kind::start});
+  for (const int target : targets) open_epoch(target, {Record::Kind::start});
 }
 
 void MessageAccess::complete(std::span<const int> targets) {
   for (const int target : targets) {
+    await_deferred(target);
     write(target, {Record::Kind::complete});
     begin_flush(target, Completion::at_origin);
   }
@@ -176,7 +248,7 @@ void MessageAccess::complete(std::span<const int> targets) {
 
 void MessageAccess::lock(int target, LockType type) {
   if (type == LockType::none) return;
-  write(target, {Record::Kind::lock, type});
+  open_epoch(target, {Record::Kind::lock, type});
   // The program's own loads and stores follow, so this lock cannot be left for later.
   if (target == comm_.rank()) flush(target, Completion::at_target);
 }

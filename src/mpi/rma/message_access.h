@@ -33,6 +33,11 @@ class MessageAccess final : public Access, private StreamReader {
     Ref<const Datatype> type;
     Ref<TransferRequest> request;
   };
+  // A transfer that waits to learn where the target's memory is.
+  struct Deferred {
+    Transfer transfer;
+    Ref<TransferRequest> request;
+  };
   struct Target {
     std::vector<Question> questions;  // from `first_question` on
     std::size_t first_question = 0;
@@ -42,6 +47,9 @@ class MessageAccess final : public Access, private StreamReader {
     std::uint64_t awaited = 0;    // `asked` at the latest synchronisation; other threads may ask more meanwhile
     int pieces = 0;               // of long data, under way
     std::size_t unconfirmed = 0;  // bytes of records since the last that the target will acknowledge
+    std::vector<Deferred> deferred;
+    std::uint64_t located_at = 0;  // `answered` once `memory` holds for this epoch; 0 until it is asked for
+    std::byte* memory = nullptr;
     bool locked_for_all = false;
     bool listed = false;  // in busy_
 
@@ -51,6 +59,13 @@ class MessageAccess final : public Access, private StreamReader {
   std::size_t read(int peer, std::span<const std::byte> bytes) override;
   Target& use(int target);
   void write(int target, Record record);
+  void open_epoch(int target, Record record);
+  bool suits_direct_copy(const Transfer& transfer) const;
+  void copy_when_located(Target& state, const Transfer& transfer);
+  void copy_directly(Target& state, const Transfer& transfer);
+  void await_deferred(int target);
+  void await_all_deferred();
+  void send_transfer(Target& state, const Transfer& transfer);
   void write_transfer(const Transfer& transfer, const Placement& placement);
   void ask(Target& state, Question question);
   // Sends what is written, with a last record that is answered if `completion` needs one.
@@ -63,6 +78,7 @@ class MessageAccess final : public Access, private StreamReader {
   Courier courier_;
   PerRank<Target> targets_;
   std::vector<int> busy_;
+  int deferring_targets_ = 0;
   bool locking_all_ = false;  // each target is locked when first used
   std::vector<int> locked_for_all_;
   std::vector<std::byte> description_;

@@ -144,6 +144,10 @@ bool Server::acquire_lock(int peer, Origin& origin, LockType type) {
 bool Server::serve_synchronisation(int peer, Origin& origin, Record record) {
   if (record.kind == Record::Kind::lock) return acquire_lock(peer, origin, record.lock);
   if (record.kind == Record::Kind::start) return std::exchange(origin.exposed, false);
+  if (record.kind == Record::Kind::locate) {
+    std::memcpy(courier_.append(peer, Stream::answers, sizeof base_), static_cast<const void*>(&base_), sizeof base_);
+    return true;
+  }
   if (origin.pieces > 0) return false;
   switch (record.kind) {
     case Record::Kind::complete: ++completions_; break;

@@ -4,6 +4,9 @@
 // lock that is held, an epoch that it has not exposed. So an origin never waits for permission, and a lock, a few puts
 // and an unlock are one message. Answers come back as a second stream of bare bytes, in the order of the questions.
 // Long data stays out of both, and travels as a message of its own straight between the program's buffers.
+//
+// On a host the origin may instead copy long data by itself. For that it must know that the target has got as far as
+// the present epoch, so it first asks where the window is; the answer holds until the epoch ends.
 #pragma once
 
 #include <cstddef>
@@ -28,6 +31,7 @@ struct Record {
     transfer,     // followed by a Placement
     lock,         // waits for the lock
     start,        // waits for the target's MPI_Win_post
+    locate,       // answered by the address of the target's memory
     acknowledge,  // this and those below wait until earlier long data is through; answered by one byte
     unlock,       // answered by one byte
     complete,

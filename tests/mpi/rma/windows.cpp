@@ -13,7 +13,8 @@ namespace {
 using Longs = std::vector<long>;
 
 constexpr int kSlots = 40000;
-// On both sides of the lengths at which data leaves the stream of records, and needs a rendezvous.
+// On both sides of the lengths at which data leaves the stream of records, is copied by its origin, and needs a
+// rendezvous.
 constexpr int kLengths[] = {1, 128, 129, 3000, kSlots / 2};
 
 Longs counting(int length, long first) {
@@ -111,8 +112,8 @@ TEST_P(Window, AnAccessWaitsForItsExposure) {
 
 TEST_P(Window, AnExclusiveLockKeepsOthersOut) {
   constexpr int kRounds = 40;
-  Longs values(200);
   for (int round = 0; round < kRounds; ++round) {
+    Longs values(round < kRounds / 2 ? kSlots / 2 : 200);
     OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win));
     OK(get(values, 0, 0));
     OK(MPI_Win_flush(0, win));
@@ -123,6 +124,9 @@ TEST_P(Window, AnExclusiveLockKeepsOthersOut) {
     OK(get(values, 0, 0));
     OK(MPI_Win_unlock_all(win));
     EXPECT_EQ(values.front(), values.back());
+    if (round + 1 == kRounds / 2) {
+      OK(MPI_Barrier(MPI_COMM_WORLD));
+    }
   }
   OK(MPI_Barrier(MPI_COMM_WORLD));
   EXPECT_EQ(slots[0], rank == 0 ? kRounds * size : 0);
