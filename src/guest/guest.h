@@ -62,7 +62,7 @@ class Guest {
 
   // Runs `body` in the guest. False if the guest is lost, in which case `body` ran in part or not at all.
   template <class Body>
-  bool call(Body&& body) {
+  static bool call(Body&& body) {
     return enter([](void* erased) { (*static_cast<std::remove_reference_t<Body>*>(erased))(); }, &body);
   }
 
@@ -70,7 +70,7 @@ class Guest {
   [[noreturn]] static void give_up(const char* reason);
 
   // Zeroed pages in the arena, which go with it and so are in no image. Null if memory has run out.
-  std::byte* allocate(std::size_t bytes);
+  static std::byte* allocate(std::size_t bytes);
 
   // Becomes readable, and stays so, once the guest has exited, aborted or crashed. It is one of the guest's own.
   int lost_descriptor() const;

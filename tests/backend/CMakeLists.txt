@@ -1,5 +1,6 @@
 belay_test_program(backend_worlds SOURCES worlds.cpp traffic.cpp USES belay_backend belay_pmi)
 belay_test_program(syscall_sites SOURCES syscall_sites.cpp USES belay_guest)
+belay_test_program(silent_sender SOURCES silent_sender.c USES mpi_abi)
 if(BELAY_TESTS)
   add_dependencies(backend_worlds backend_helpers)
 endif()

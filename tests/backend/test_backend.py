@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, alive, command, program, wait_until
+from harness import BUILD, alive, belay, command, program, wait_until
 
 WORLDS = [program("backend_worlds"), BUILD / "libexec" / "belay"]
 # Several pretended hosts on one machine talk over its loopback interface.
@@ -30,6 +30,12 @@ def test_one_process_boots_one_library_after_another(hosts):
 def test_hosts_exchange_addresses(hosts):
     done = command(*WORLDS, hosts, "mpich", "openmpi", env=LOOPBACK)
     assert [line.split()[0] for line in done.stdout.splitlines()] == ["MPICH", "Open"]
+
+
+@pytest.mark.parametrize("library", ["mpich", "openmpi"])
+@pytest.mark.parametrize("mode", [[], ["stop"]], ids=["computes", "is stopped"])
+def test_a_run_of_sends_arrives_while_its_sender(library, mode):
+    assert belay("run", "-n", 2, "--mpi", library, program("silent_sender"), *mode).stdout == "received\n"
 
 
 def test_a_limit_on_address_space_is_enough_or_is_named():

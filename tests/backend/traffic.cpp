@@ -63,7 +63,10 @@ class Traffic final : belay::transport::Inlet {
   };
 
   static std::byte* raw(std::string& text) { return reinterpret_cast<std::byte*>(text.data()); }
-  std::size_t data_bytes(int number) const { return number * 977 % (backend_.limits().frame - sizeof(Header) + 1); }
+  // Runs of short frames, which may be gathered or lose their heads, between runs of any length.
+  std::size_t data_bytes(int number) const {
+    return number * 977 % (number % 100 < 50 ? 41 : backend_.limits().frame - sizeof(Header) + 1);
+  }
 
   void queue(int peer, const Header& header, const std::string& data = {}) {
     peers_[peer].frames.push_back(std::string(reinterpret_cast<const char*>(&header), sizeof header) + data);
@@ -87,7 +90,8 @@ class Traffic final : belay::transport::Inlet {
       std::byte* room = backend_.reserve(number, frame.size());
       if (room == nullptr) break;
       std::memcpy(room, frame.data(), frame.size());
-      backend_.commit(number, frame.size());
+      peer.frames.size() % 11 < 2 ? backend_.commit(number, frame.size())
+                                  : backend_.commit_lazily(number, frame.size());
     }
     return peer.queued < kMessages || peer.received < kMessages || peer.open_transfers > 0 || !peer.frames.empty() ||
            backend_.holds_frames(number);

@@ -54,6 +54,7 @@ constexpr const char* kDefaults[] = {
     "UCX_LOG_FILE=stderr",  // standard output is the program's
     // So that a whole frame goes without asking the receiver. Open MPI 5 takes this name too.
     "OMPI_MCA_btl_vader_eager_limit=8256",
+    "OMPI_MCA_mpi_param_check=0",
     // Belay uses only point-to-point calls, and each component that is left out saves a dlopen().
     "OMPI_MCA_coll=basic,libnbc,self",
     "OMPI_MCA_osc=sm",
@@ -104,8 +105,12 @@ Environment backend_environment(Environment job, const Library& library, const S
     if (!network_chosen) set_default(job, site.one_host ? "OMPI_MCA_btl=self,vader" : "OMPI_MCA_btl=self,vader,tcp");
   }
   if (site.one_host && !value_of(job, "UCX_NET_DEVICES")) set_default(job, "UCX_TLS=self,sm");
-  // MPICH 5.0.2 hangs on UCX 1.22's TCP transport when ranks start by sending each other long messages.
   const bool uses_sockets = !site.one_host && !site.has_fabric;
+  // So that a whole frame is one write to the socket, and goes without asking the receiver.
+  if (uses_sockets && !value_of(job, "UCX_TCP_RX_SEG_SIZE")) {
+    for (const char* entry : {"UCX_TCP_TX_SEG_SIZE=64K", "UCX_RNDV_THRESH=64K"}) set_default(job, entry);
+  }
+  // MPICH 5.0.2 hangs on UCX 1.22's TCP transport when ranks start by sending each other long messages.
   if (uses_sockets && library.has_ucx_and_libfabric) set_default(job, "MPIR_CVAR_CH4_NETMOD=ofi");
   if (library.family == Family::kOpenMpi) {
     if (!single_copy_obstacle().empty()) {  // Open MPI would try it for every long message, and complain each time.

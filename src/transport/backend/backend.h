@@ -1,8 +1,8 @@
 // The transport over a real MPI library, which runs as a guest. Its MPI_COMM_WORLD is the job, rank for rank.
 //
-// A frame is a message with tag 0, short enough for every library to send at once, and lands in a ring of posted
-// receives. An offered payload is posted right away as a synchronous send under a tag of its own; fetch() posts the
-// matching receive. Any error from the library loses the guest, after which nothing moves.
+// Frames travel in messages that are short enough for every library to send at once (outbox.h, wire_format.h, inbox.h),
+// and long payloads on a communicator of their own (payloads.h). Any error from the library loses the guest, after
+// which nothing moves.
 #pragma once
 
 #include <memory>

@@ -65,11 +65,13 @@ MpiLibrary::Handle MpiLibrary::choose_abi() {
   if (major >= 1) {
     world_ = 0x101;
     byte_ = 0x247;
+    any_tag_ = -2;
     return 0x143;
   }
   if ((world_ = symbol("ompi_mpi_comm_world")) != 0) {
     abi_ = Abi::kOpenMpi;
     byte_ = symbol("ompi_mpi_byte");
+    ended_send_ = symbol("ompi_request_empty");
     return symbol("ompi_mpi_errors_return");
   }
   abi_ = Abi::kMpich;
@@ -88,11 +90,13 @@ void MpiLibrary::load_and_initialise(const guest::Linker& linker, const char* pa
 
   int (*init)(int*, char***) = nullptr;
   int (*set_errhandler)(Handle, Handle) = nullptr;
+  int (*comm_dup)(Handle, Handle*) = nullptr;
   int (*comm_rank)(Handle, int*) = nullptr;
   int (*comm_size)(Handle, int*) = nullptr;
   int (*get_version)(char*, int*) = nullptr;
   find(init, "MPI_Init");
   find(set_errhandler, "MPI_Comm_set_errhandler");
+  find(comm_dup, "MPI_Comm_dup");
   find(comm_rank, "MPI_Comm_rank");
   find(comm_size, "MPI_Comm_size");
   find(get_version, "MPI_Get_library_version");
@@ -108,6 +112,7 @@ void MpiLibrary::load_and_initialise(const guest::Linker& linker, const char* pa
   // MPI_THREAD_SINGLE is the truth as the library sees it: every caller borrows this thread's identity.
   check(init(nullptr, nullptr));
   check(set_errhandler(world_, errors_return));
+  check(comm_dup(world_, &payload_world_));
   check(comm_rank(world_, &rank_));
   check(comm_size(world_, &size_));
   int length = 0;

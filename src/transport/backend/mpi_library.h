@@ -22,6 +22,7 @@ class MpiLibrary {
 
   struct Arrival {
     int source = 0;
+    int tag = 0;
     int bytes = 0;
   };
 
@@ -30,29 +31,37 @@ class MpiLibrary {
   int rank() const { return rank_; }
   int size() const { return size_; }
   const char* version() const { return version_; }
-  int any_source() const { return any_source_; }
   // The length of a request in an array of them.
   std::size_t request_bytes() const { return abi_ == Abi::kMpich ? sizeof(int) : sizeof(Handle); }
 
-  Handle send(const std::byte* from, int bytes, int peer, int tag) { return post(isend_, from, bytes, peer, tag); }
-  Handle send_synchronously(const std::byte* from, int bytes, int peer, int tag) {
-    return post(issend_, from, bytes, peer, tag);
+  Handle send(const std::byte* from, int bytes, int peer, int tag) {
+    return post(isend_, from, bytes, peer, tag, world_);
   }
-  Handle receive(std::byte* into, int bytes, int peer, int tag) { return post(irecv_, into, bytes, peer, tag); }
+  Handle receive_any(std::byte* into, int bytes) { return post(irecv_, into, bytes, any_source_, any_tag_, world_); }
+  // These match only each other, and the send is synchronous.
+  Handle send_payload(const std::byte* from, int bytes, int peer, int tag) {
+    return post(issend_, from, bytes, peer, tag, payload_world_);
+  }
+  Handle receive_payload(std::byte* into, int bytes, int peer, int tag) {
+    return post(irecv_, into, bytes, peer, tag, payload_world_);
+  }
 
   // Whether the request has ended, which also frees it.
   bool test(Handle request) {
-    // For a send that has ended at once MPICH hands out a built-in handle, and would poll the network to test it.
+    // For a send that has ended at once libraries hand out a built-in handle. MPICH would poll the network to test it.
     constexpr Handle kBuiltIn = 1;
-    return (abi_ == Abi::kMpich && request >> 30 == kBuiltIn) || test_with(request, no_status_);
+    const bool built_in = abi_ == Abi::kMpich ? request >> 30 == kBuiltIn : request == ended_send_;
+    return built_in || test_with(request, no_status_);
   }
   bool test_receive(Handle request, Arrival& arrival) {
     alignas(std::size_t) int status[8];
     if (!test_with(request, status)) return false;
     switch (abi_) {
-      case Abi::kMpich: arrival = {.source = status[2], .bytes = status[0]}; break;
-      case Abi::kOpenMpi: arrival = {.source = status[0], .bytes = status[4]}; break;
-      case Abi::kStandard: arrival.source = status[0]; check(get_count_(status, byte_, &arrival.bytes));
+      case Abi::kMpich: arrival = {.source = status[2], .tag = status[3], .bytes = status[0]}; break;
+      case Abi::kOpenMpi: arrival = {.source = status[0], .tag = status[1], .bytes = status[4]}; break;
+      case Abi::kStandard:
+        arrival = {.source = status[0], .tag = status[1]};
+        check(get_count_(status, byte_, &arrival.bytes));
     }
     return true;
   }
@@ -67,9 +76,9 @@ class MpiLibrary {
   enum class Abi { kStandard, kMpich, kOpenMpi };
   using Post = int (*)(const void* buffer, int count, Handle type, int peer, int tag, Handle comm, Handle* request);
 
-  Handle post(Post function, const std::byte* buffer, int bytes, int peer, int tag) {
+  Handle post(Post function, const std::byte* buffer, int bytes, int peer, int tag, Handle comm) {
     Handle request = 0;
-    check(function(buffer, bytes, byte_, peer, tag, world_, &request));
+    check(function(buffer, bytes, byte_, peer, tag, comm, &request));
     return request;
   }
 
@@ -102,9 +111,12 @@ class MpiLibrary {
 
   Abi abi_ = Abi::kStandard;
   Handle world_ = 0;
+  Handle payload_world_ = 0;
   Handle byte_ = 0;
+  Handle ended_send_ = 0;
   void* no_status_ = nullptr;
   int any_source_ = -1;
+  int any_tag_ = -1;
 
   int rank_ = 0;
   int size_ = 0;

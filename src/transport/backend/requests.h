@@ -28,8 +28,9 @@ class Requests {
 
   // In the guest. take_ended() must follow before any other call.
   void test() {
-    ended_ = size() == 0 ? 0 : library_.test_some(words_.data(), static_cast<int>(size()), ended_indices_.data());
+    if (!purposes_.empty()) ended_ = library_.test_some(words_.data(), static_cast<int>(size()), ended_indices_.data());
   }
+  bool any_ended() const { return ended_ > 0; }
 
   // Removes those that test() found ended, and returns their purposes, which stay valid until the next call of this.
   const std::vector<Purpose>& take_ended() {
