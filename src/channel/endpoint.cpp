@@ -23,8 +23,10 @@ void Endpoint::route(Peer& peer) {
   peer.remote = routes_.hosts[peer.rank] != routes_.hosts[rank_];
   peer.transport = peer.rank == rank_ ? &loopback_ : routes_.near && !peer.remote ? routes_.near : routes_.far;
   const transport::Limits limits = peer.transport->limits();
-  peer.longest_whole = std::min(limits.frame - sizeof(EnvelopeFrame), limits.eager);
-  peer.fragment = std::min(limits.fragment, limits.frame - kDataHeaderBytes) / kPieceAlignment * kPieceAlignment;
+  // A message that would fill two frames flows better in pieces, since its receiver then starts sooner.
+  peer.longest_whole = std::min({limits.frame - sizeof(EnvelopeFrame), 3 * limits.fragment / 2, limits.eager});
+  peer.longest_fragment = (limits.frame - kDataHeaderBytes) / kPieceAlignment * kPieceAlignment;
+  peer.fragment = std::min(limits.fragment / kPieceAlignment * kPieceAlignment, peer.longest_fragment);
   peer.eager = limits.eager;
   peer.must_fetch = limits.must_fetch;
   peer.may_hold = peer.transport == routes_.far;
@@ -32,7 +34,7 @@ void Endpoint::route(Peer& peer) {
   if (logging_ && !peer.stream && settings_.groups[peer.rank] != settings_.groups[rank_]) {
     peer.stream = std::make_unique<Stream>();
   }
-  peer.plain = !peer.may_hold && !peer.stream;
+  peer.lane = nullptr;
 }
 
 [[gnu::noinline]] void Endpoint::dispatch(Peer& from, const std::byte* frame, std::size_t bytes) {

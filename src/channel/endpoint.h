@@ -23,6 +23,7 @@
 #include "channel/matcher.h"
 #include "channel/peer.h"
 #include "transport/loopback.h"
+#include "transport/shm/lane.h"
 
 namespace belay::channel {
 
@@ -113,6 +114,8 @@ class Endpoint final : private transport::Inlet {
   bool has_chores();
   // Whether only a frame on the `near` transport can end the wait of an idle rank.
   bool woken_by_near_only() const { return !routes_.far && stalled_.empty(); }
+  // See Transport::core_is_wanted. Only if woken_by_near_only().
+  bool core_is_wanted() { return !routes_.near || routes_.near->core_is_wanted(); }
 
   const Matcher& matcher() const { return matcher_; }
   const Statistics& statistics() const { return statistics_; }
@@ -150,9 +153,9 @@ class Endpoint final : private transport::Inlet {
   }
 
   // endpoint_send.cpp
-  static void fill(Peer& to, std::byte* room, const Buffer& buffer, std::size_t offset, std::size_t bytes) {
-    if (bytes < transport::Transport::kLongFill || buffer.layout) return buffer.read(offset, room, bytes);
-    to.transport->fill(to.rank, room, buffer.base + offset, bytes);
+  void note_sent(const Buffer& buffer) {
+    ++statistics_.messages_sent;
+    statistics_.bytes_sent += buffer.bytes;
   }
   bool write_whole(Peer& to, Header header, const Envelope& envelope, const Buffer& buffer, bool lazily = false);
   bool write_frame(Peer& to, const void* frame, std::size_t bytes);
@@ -255,26 +258,21 @@ class Endpoint final : private transport::Inlet {
   int resends_ = 0;
 };
 
-[[gnu::always_inline]] inline bool Endpoint::write_whole(Peer& to, Header header, const Envelope& envelope,
-                                                         const Buffer& buffer, bool lazily) {
-  const std::size_t bytes = sizeof(EnvelopeFrame) + buffer.bytes;
-  std::byte* room = to.transport->reserve(to.rank, bytes);
-  if (!room) return false;
-  fill(to, room + sizeof(EnvelopeFrame), buffer, 0, buffer.bytes);
-  store_envelope_frame(room, header, envelope);  // last, since the receiver is polling this cache line
-  lazily ? to.transport->commit_lazily(to.rank, bytes) : to.transport->commit(to.rank, bytes);
-  return true;
-}
-
 [[gnu::always_inline]] inline bool Endpoint::send_now(int rank, const Envelope& envelope, const Buffer& buffer) {
-  Peer& to = peer(rank);
-  if (buffer.bytes > to.longest_whole || to.linked()) return false;
-  const bool sent = to.plain ? write_whole(to, {FrameKind::whole, 0, 0, to.next_number}, envelope, buffer)
-                             : send_now_with_care(to, envelope, buffer);
-  if (!sent) return false;
-  ++to.next_number;
-  ++statistics_.messages_sent;
-  statistics_.bytes_sent += buffer.bytes;
+  Peer* const to = peers_[rank].get();
+  if (!to || !to->lane || to->linked() || buffer.layout || buffer.bytes >= transport::Transport::kLongFill)
+      [[unlikely]] {
+    // Copies, so that the caller's stay in registers.
+    return send_now_with_care(peer(rank), Envelope{envelope}, Buffer{buffer});
+  }
+  transport::Lane& lane = *to->lane;
+  std::byte* room = lane.reserve(sizeof(EnvelopeFrame) + buffer.bytes);
+  if (!room) return false;
+  const Number number = to->next_number++;
+  note_sent(buffer);
+  if (buffer.bytes != 0) copy_payload(room + sizeof(EnvelopeFrame), buffer.base, buffer.bytes);
+  store_envelope_frame(room, {FrameKind::whole, 0, 0, number}, envelope);  // last, since the receiver polls this line
+  lane.commit(sizeof(EnvelopeFrame) + buffer.bytes);
   return true;
 }
 

@@ -59,7 +59,7 @@ void Endpoint::on_frame(int rank, const std::byte* frame, std::size_t bytes) {
     if (Receive* receive = matcher_.take_receive(envelope)) [[likely]] {
       note_match(*receive, envelope, bytes - sizeof(EnvelopeFrame));
       write_cut(receive->buffer, 0, frame + sizeof(EnvelopeFrame), receive->message_bytes);
-      expects_more = matcher_.has_receives();
+      expects_more = matcher_.receive_count();
       return finish(*receive);
     }
   }

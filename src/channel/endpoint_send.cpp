@@ -12,14 +12,18 @@ namespace {
 // time round the message must not be whole before it is matched, nor the send end before it is whole.
 bool ends_when_had(const Peer& to, const Send& send) { return send.synchronous && to.stream; }
 
+void fill_frame(Peer& to, std::byte* room, const Buffer& buffer, std::size_t offset, std::size_t bytes) {
+  const bool streams = bytes >= transport::Transport::kLongFill && to.transport->is_far(to.rank);
+  streams ? buffer.stream(offset, room, bytes) : buffer.read(offset, room, bytes);
+}
+
 }  // namespace
 
 void Endpoint::start(Send& send) {
   Peer& to = peer(send.peer);
   if (!send.numbered) send.number = to.next_number++;
   send.done = send.cancelled = send.revoking = false;
-  ++statistics_.messages_sent;
-  statistics_.bytes_sent += send.buffer.bytes;
+  note_sent(send.buffer);
   if (to.stream) [[unlikely]]
     return start_logged(to, send);
   transmit(to, send);
@@ -36,17 +40,32 @@ void Endpoint::revoke(const Send& send, Send& revocation) {
   transmit(to, revocation);
 }
 
+[[gnu::always_inline]] inline bool Endpoint::write_whole(Peer& to, Header header, const Envelope& envelope,
+                                                         const Buffer& buffer, bool lazily) {
+  const std::size_t bytes = sizeof(EnvelopeFrame) + buffer.bytes;
+  std::byte* room = to.transport->reserve(to.rank, bytes);
+  if (!room) return false;
+  fill_frame(to, room + sizeof(EnvelopeFrame), buffer, 0, buffer.bytes);
+  store_envelope_frame(room, header, envelope);
+  lazily ? to.transport->commit_lazily(to.rank, bytes) : to.transport->commit(to.rank, bytes);
+  return true;
+}
+
 bool Endpoint::send_now_with_care(Peer& to, const Envelope& envelope, const Buffer& buffer) {
+  if (buffer.bytes > to.longest_whole || to.linked()) return false;
   // A library may keep a longer frame until the receiver asks for it, so that needs a send that can wait.
   constexpr std::size_t kLongestUnattended = 4000;
   if (!to.warm || (to.may_hold && buffer.bytes > kLongestUnattended)) return false;
-  if (to.transport->gathers(to.rank, buffer.bytes)) return false;
+  if (to.may_hold && to.transport->gathers(to.rank, buffer.bytes)) return false;
   if (to.stream) {
     const bool may_go = stalled_.empty() && log_.bytes() < log_stall_at_ && sends_directly(to);
     if (!may_go || !events_allow(to, events_stamp(to))) return false;
   }
   if (!write_whole(to, {FrameKind::whole, 0, 0, to.next_number}, envelope, buffer)) return false;
   if (to.stream) log(to, to.next_number, envelope, buffer, false);
+  if (!to.lane && !to.stream && !to.may_hold) to.lane = to.transport->lane(to.rank);
+  ++to.next_number;
+  note_sent(buffer);
   return true;
 }
 
@@ -105,11 +124,13 @@ BeginFrame Endpoint::describe(Peer& to, Send& send, FrameKind kind, bool offerin
 
 // Writes at least one frame, so that an empty payload also arrives.
 bool Endpoint::write_payload(Peer& to, Send& send) {
+  const std::size_t fragment =
+      transport::fragment_for(send.buffer.bytes, to.fragment, to.longest_fragment) / kPieceAlignment * kPieceAlignment;
   do {
-    const std::size_t piece = std::min(to.fragment, send.buffer.bytes - send.sent);
+    const std::size_t piece = std::min(fragment, send.buffer.bytes - send.sent);
     std::byte* room = to.transport->reserve(to.rank, kDataHeaderBytes + piece);
     if (!room) return false;
-    fill(to, room + kDataHeaderBytes, send.buffer, send.sent, piece);
+    fill_frame(to, room + kDataHeaderBytes, send.buffer, send.sent, piece);
     const Header header{FrameKind::data, 0, 0, send.number};
     std::memcpy(room, &header, sizeof header);
     to.transport->commit(to.rank, kDataHeaderBytes + piece);

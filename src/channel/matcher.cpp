@@ -21,6 +21,7 @@ std::vector<T*> oldest_first(std::vector<T*> items) {
 }  // namespace
 
 void Matcher::withdraw_filed(Receive& receive) {
+  --receive_count_;
   --receives_by_shape_[shape_of(receive.envelope)];
   posted_.remove(receive);
 }

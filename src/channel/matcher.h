@@ -56,21 +56,27 @@ class Matcher {
  public:
   void post(Receive& receive) {
     receive.order = ++order_;
+    ++receive_count_;
     unfiled_.push_back(receive);
   }
 
-  void withdraw(Receive& receive) { receive.order > filed_up_to_ ? receive.unlink() : withdraw_filed(receive); }
+  void withdraw(Receive& receive) {
+    if (receive.order <= filed_up_to_) return withdraw_filed(receive);
+    receive.unlink();
+    --receive_count_;
+  }
 
   // Withdraws and returns the oldest receive that fits a message, if any.
   Receive* take_receive(const Envelope& message) {
     if (posted_.empty()) [[likely]] {
       if (unfiled_.empty()) return nullptr;
-      if (fits(unfiled_.front().envelope, message)) return &unfiled_.pop_front();
+      if (fits(unfiled_.front().envelope, message)) {
+        --receive_count_;
+        return &unfiled_.pop_front();
+      }
     }
     return take_filed_receive(message);
   }
-
-  bool has_receives() const { return !unfiled_.empty() || !posted_.empty(); }
 
   // The oldest unexpected message that fits.
   Inbound* find(const Envelope& wanted) { return unexpected_.empty() ? nullptr : find_among_some(wanted); }
@@ -81,7 +87,7 @@ class Matcher {
   // Oldest first.
   std::vector<Receive*> receives() const;
   std::vector<Inbound*> messages() const;
-  std::size_t receive_count() const { return receives().size(); }
+  unsigned receive_count() const { return receive_count_; }
   std::size_t message_count() const;
 
  private:
@@ -109,6 +115,7 @@ class Matcher {
   KeyedQueues<Inbound::Place, PlaceKey> unexpected_;
   std::uint64_t order_ = 0;
   std::uint64_t filed_up_to_ = 0;
+  unsigned receive_count_ = 0;
   std::array<int, kShapes> receives_by_shape_{};
   unsigned shapes_filed_ = 1;  // a bit for each
 };

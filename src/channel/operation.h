@@ -33,6 +33,8 @@ inline constexpr std::size_t kPieceAlignment = 1024;
   if (bytes - 8 <= 8) {
     std::memcpy(to, from, 8);
     std::memcpy(to + bytes - 8, from + bytes - 8, 8);
+  } else if (bytes == 4) {
+    std::memcpy(to, from, 4);
   } else {
     arch::copy_bytes(to, from, bytes);
   }
@@ -51,6 +53,8 @@ struct Buffer {
     if (layout) return layout->pack(base, offset, out, count);
     copy_payload(out, base + offset, count);
   }
+  // The same past the cache, for a cache line or more.
+  void stream(std::size_t offset, std::byte* out, std::size_t count) const;
   [[gnu::always_inline]] void write(std::size_t offset, const std::byte* in, std::size_t count) const {
     if (count == 0) return;
     if (layout) return layout->unpack(base, offset, in, count);

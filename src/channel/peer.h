@@ -63,13 +63,14 @@ struct Peer : Link {
   int rank = 0;
   Number next_number = 0;
   transport::Transport* transport = nullptr;
+  transport::Lane* lane = nullptr;  // if it is not logged; found at the first send
   std::size_t longest_whole = 0;
   std::size_t fragment = 0;
+  std::size_t longest_fragment = 0;
   std::size_t eager = 0;
   bool must_fetch = false;
   bool may_hold = false;  // see Transport::holds_frames
   bool warm = false;      // a frame has left for it, so there is a connection
-  bool plain = false;     // neither logged nor may_hold
   bool remote = false;    // on another host
   List<Send> backlog;
   List<Send> departing;  // committed, but still held by the transport

@@ -15,18 +15,25 @@ namespace belay::transport {
 class Doorbell {
  public:
   void ring() {
-    if (armed_.load(std::memory_order_relaxed) != 0) [[unlikely]] {
-      if (armed_.exchange(0) != 0) futex_wake(armed_);
+    if (state_.load(std::memory_order_relaxed) != kBusy) [[unlikely]] {
+      if (state_.exchange(kBusy) == kArmed) futex_wake(state_);
     }
   }
 
+  // Whether its owner has had no ring since it last ran out of things to do.
+  bool idle() const { return state_.load(std::memory_order_relaxed) != kBusy; }
+  bool armed() const { return state_.load(std::memory_order_relaxed) == kArmed; }
+
+  // For an owner that has nothing to do, but stays awake. Returns whether it had said so already.
+  bool set_idle() { return idle() || state_.exchange(kIdle) != kBusy; }
   // Returns whether it was armed already.
-  bool arm() { return armed_.exchange(1) != 0; }
+  bool arm() { return state_.exchange(kArmed) == kArmed; }
   // Only passes the bell's address to the kernel, so the bell may be unmapped meanwhile.
-  void sleep(std::int64_t nanoseconds) const { futex_wait(armed_, 1, nanoseconds); }
+  void sleep(std::int64_t nanoseconds) const { futex_wait(state_, kArmed, nanoseconds); }
 
  private:
-  std::atomic<std::uint32_t> armed_ = 0;
+  enum : std::uint32_t { kBusy, kArmed, kIdle };
+  std::atomic<std::uint32_t> state_ = kBusy;
 };
 
 }  // namespace belay::transport

@@ -15,9 +15,9 @@
 #include <cstdint>
 #include <optional>
 
-#include "arch/copy.h"
-
 namespace belay::transport {
+
+struct Lane;
 
 // Names an offered payload. Meaningful only to the transport that made it.
 struct Ticket {
@@ -34,8 +34,8 @@ class Inlet {
   // frames.
   virtual void on_fetched(void* cookie, bool succeeded) = 0;
 
-  // Set by on_frame() if it has a place ready for another frame too. One that it has none for costs an extra copy.
-  bool expects_more = false;
+  // Set by on_frame(): for how many more frames it has a place ready. One that it has none for costs an extra copy.
+  unsigned expects_more = 0;
 
  protected:
   ~Inlet() = default;
@@ -44,10 +44,17 @@ class Inlet {
 // Sizes that suit a transport. They never change a result, only its speed.
 struct Limits {
   std::size_t frame;     // the longest frame
-  std::size_t fragment;  // the payload per frame at which a long run of frames flows best
+  std::size_t fragment;  // the least payload per frame at which a run of frames flows well
   std::size_t eager;     // longer payloads wait in the sender's buffer until they are matched
   bool must_fetch;       // an offer that is never fetched holds resources, so it is fetched even into a spare buffer
 };
+
+// Each frame of a run costs a little, and nothing overlaps the receiver's copy of the last. This balances the two.
+inline std::size_t fragment_for(std::size_t payload, std::size_t shortest, std::size_t longest) {
+  std::size_t fragment = shortest;
+  for (std::size_t run = 8 * shortest; run <= payload && fragment < longest; run *= 4) fragment *= 2;
+  return fragment < longest ? fragment : longest;
+}
 
 class Transport {
  public:
@@ -56,18 +63,19 @@ class Transport {
   virtual Limits limits() const = 0;
 
   // Room for the next frame to `peer`, 4-byte aligned, or null if there is none until the peer has taken some.
-  // commit() must follow before any other call but fill().
+  // commit() must follow before any other call but is_far().
   virtual std::byte* reserve(int peer, std::size_t bytes) = 0;
-  // Copies at least kLongFill bytes into the reserved frame, in the way that suits where it lies.
-  static constexpr std::size_t kLongFill = 2048;
-  virtual void fill(int /*peer*/, std::byte* to, const std::byte* from, std::size_t bytes) {
-    arch::copy_bytes(to, from, bytes);
-  }
+  // Whether a frame of kLongFill bytes or more is best written past the cache.
+  static constexpr std::size_t kLongFill = 1536;
+  virtual bool is_far(int /*peer*/) { return false; }
   // Sends the reserved frame; `bytes` is as given to reserve().
   virtual void commit(int peer, std::size_t bytes) = 0;
 
-  // The same, but the frame may wait for the next poll() or commit(), to leave together with others. Only for a frame
-  // whose sender will poll until holds_frames() is false.
+  // If there is one: a way to the same two calls that can be inlined. It lasts as long as the transport.
+  virtual Lane* lane(int /*peer*/) { return nullptr; }
+
+  // As commit(), but the frame may wait for the next poll() or commit(), to leave together with others. Only for a
+  // frame whose sender will poll until holds_frames() is false.
   virtual void commit_lazily(int peer, std::size_t bytes) { commit(peer, bytes); }
   // Whether commit_lazily() would keep a frame of about this length waiting.
   virtual bool gathers(int /*peer*/, std::size_t /*bytes*/) const { return false; }
@@ -91,6 +99,9 @@ class Transport {
 
   // Moves what can be moved. Returns whether anything happened.
   virtual bool poll(Inlet& inlet) = 0;
+
+  // For a rank that shares its core and waits for a frame: whether giving the core away could be of any use.
+  virtual bool core_is_wanted() { return true; }
 };
 
 }  // namespace belay::transport

@@ -1,4 +1,4 @@
-// Copying past the cache, and a cheap clock to tell whether that pays.
+// Copying past the cache.
 #pragma once
 
 #include <emmintrin.h>
@@ -11,18 +11,10 @@
 
 namespace belay::arch {
 
-// In units of no fixed length.
-inline std::uint64_t ticks() { return __builtin_ia32_rdtsc(); }
-
-// Waits until earlier stores have left the core.
-inline void finish_stores() { _mm_mfence(); }
-
-// Copies with stores that go to memory and take no cache line from its present owner. They are complete before any
-// later store is seen. `bytes` is at least a cache line.
-inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
-  std::size_t at = -reinterpret_cast<std::uintptr_t>(to) % kCacheLine;
-  std::memcpy(to, from, at);
-  for (; at + kCacheLine <= bytes; at += kCacheLine) {
+// Copies whole cache lines with stores that go to memory and take no line from its present owner. Later stores may be
+// seen first.
+inline void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
+  for (std::size_t at = 0; at < bytes; at += kCacheLine) {
     const auto* in = reinterpret_cast<const __m128i*>(from + at);
     auto* out = reinterpret_cast<__m128i*>(to + at);
     const __m128i line[] = {_mm_loadu_si128(in), _mm_loadu_si128(in + 1), _mm_loadu_si128(in + 2),
@@ -32,8 +24,19 @@ inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes
     _mm_stream_si128(out + 2, line[2]);
     _mm_stream_si128(out + 3, line[3]);
   }
-  std::memcpy(to + at, from + at, bytes - at);
-  _mm_sfence();
+}
+
+// Makes all streamed lines visible before any later store.
+inline void end_streaming() { _mm_sfence(); }
+
+// The same for any run of at least a cache line, and ended.
+inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
+  const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % kCacheLine;
+  const std::size_t tail = head + (bytes - head) / kCacheLine * kCacheLine;
+  if (tail != bytes) std::memcpy(to + tail, from + tail, bytes - tail);
+  stream_lines(to + head, from + head, tail - head);
+  end_streaming();
+  if (head != 0) std::memcpy(to, from, head);  // last, since a reader may be polling that line
 }
 
 }  // namespace belay::arch

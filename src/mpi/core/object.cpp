@@ -27,7 +27,7 @@ constexpr KindFacts kKindFacts[] = {
 
 }  // namespace
 
-void Handles::grow() {
+[[gnu::noinline]] void Handles::grow() {
   const std::uintptr_t size = size_ == 0 ? Object::kFirstUserName + 512 : std::min(2 * size_, kMostHandles);
   if (size == size_) error(MPI_ERR_NO_MEM, "the program holds {} MPI handles, which is the limit; free some", size);
   auto* objects = new Object*[size]();
@@ -44,26 +44,6 @@ void Handles::predefine(Object& object, std::uintptr_t name) {
   objects_[name] = &object;
   if (object.name_ == 0) object.name_ = static_cast<int>(name);
   object.retain();
-}
-
-int Handles::publish(Object& object) {
-  if (object.name_ != 0) {
-    if (!object.predefined()) ++object.copies_;
-    return object.name_;
-  }
-  if (spare_count_ == 0) grow();
-  object.name_ = spare_names_[--spare_count_];
-  object.copies_ = 1;
-  objects_[object.name_] = &object;
-  object.retain();
-  return object.name_;
-}
-
-void Handles::withdraw(Object& object) {
-  if (object.name_ < Object::kFirstUserName || --object.copies_ != 0) return;
-  objects_[object.name_] = nullptr;
-  spare_names_[spare_count_++] = std::exchange(object.name_, 0);
-  object.release();
 }
 
 void bad_handle(Kind kind, std::uintptr_t name) {

@@ -96,8 +96,25 @@ class Handles {
   std::uintptr_t size() const { return size_; }
 
   void predefine(Object& object, std::uintptr_t name);
-  int publish(Object& object);
-  void withdraw(Object& object);
+  [[gnu::always_inline]] int publish(Object& object) {
+    if (object.name_ != 0) {
+      if (!object.predefined()) ++object.copies_;
+      return object.name_;
+    }
+    if (spare_count_ == 0) [[unlikely]]
+      grow();
+    object.copies_ = 1;
+    object.retain();
+    const int name = object.name_ = spare_names_[--spare_count_];
+    objects_[name] = &object;
+    return name;
+  }
+  [[gnu::always_inline]] void withdraw(Object& object) {
+    if (object.name_ < Object::kFirstUserName || --object.copies_ != 0) return;
+    objects_[object.name_] = nullptr;
+    spare_names_[spare_count_++] = std::exchange(object.name_, 0);
+    object.release();
+  }
 
  private:
   void grow();

@@ -32,18 +32,14 @@ constexpr std::int64_t kFirstSleepNanoseconds = 20'000;
 constexpr std::int64_t kLongestSleepNanoseconds = 50'000'000;
 constexpr std::int64_t kLongestPolledSleepNanoseconds = 250'000;
 
+// It varies, or two ranks that each run the wrong thread would switch at the same moment for ever.
+unsigned shared_spin_rounds = kSharedSpinRounds;
 std::int64_t contended_until = 0;
 bool contended = false;
 unsigned fruitless_tests = 0;
 
 void count_up(std::atomic<std::uint32_t>& counter) {
   counter.store(counter.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-}
-
-unsigned spin_rounds() {
-  if (process.crowded) return kCrowdedSpinRounds;
-  if (gate.shared()) return kSharedSpinRounds;
-  return contended ? kContendedSpinRounds : kSpinRounds;
 }
 
 void yield_core() {
@@ -98,7 +94,7 @@ void Task::wake() {
 }
 
 // Runs one task, so that one that keeps waking itself cannot keep the channel from being polled.
-bool run_tasks() {
+[[gnu::noinline]] bool run_tasks() {
   Task& task = woken_tasks.pop_front();
   bool destroyed = false;
   task.woken_ = false;
@@ -110,7 +106,7 @@ bool run_tasks() {
   return true;
 }
 
-bool progress() {
+[[gnu::always_inline]] inline bool poll_and_run() {
   count_up(engine.rounds);
   bool moved = engine.endpoint->poll();
   if (!woken_tasks.empty()) moved = run_tasks();
@@ -119,7 +115,9 @@ bool progress() {
   return moved;
 }
 
-void progress_once() {
+bool progress() { return poll_and_run(); }
+
+[[gnu::noinline]] void progress_once() {
   constexpr int kMostRounds = 64;
   int rounds = 0;
   while (rounds < kMostRounds && progress()) ++rounds;
@@ -134,31 +132,45 @@ void progress_once() {
   yield_core();
 }
 
-void Waiter::step() {
-  if (progress()) {
+bool Waiter::rung() const {
+  return woken_ == Woken::by_message && engine.endpoint->woken_by_near_only() && !gate.shared();
+}
+
+bool Waiter::keeps_core() {
+  ++idle_rounds_;
+  if (process.crowded) {
+    const bool may_ask = rung() && !contended && sleep_ == 0;
+    return may_ask ? !engine.endpoint->core_is_wanted() : idle_rounds_ < kCrowdedSpinRounds;
+  }
+  if (gate.shared()) return idle_rounds_ < shared_spin_rounds;
+  return idle_rounds_ < (contended ? kContendedSpinRounds : kSpinRounds);
+}
+
+[[gnu::noinline]] void Waiter::step() {
+  if (poll_and_run()) {
     idle_rounds_ = 0;
-    idle_since_ = 0;
+    idle_since_ = sleep_ = 0;
     if (long_waits.any) [[unlikely]]
       long_waits.end();
     if (gate.wanted()) yield_core();
-  } else if (++idle_rounds_ >= spin_rounds() || gate.wanted()) {
+  } else if (!gate.wanted() && keeps_core()) {
+    if (idle_rounds_ > kTightSpinRounds) arch::relax();
+  } else {
     idle();
-  } else if (idle_rounds_ > kTightSpinRounds) {
-    arch::relax();
   }
 }
 
-void Waiter::idle() {
+[[gnu::noinline]] void Waiter::idle() {
   count_up(engine.idle_rounds);
   const std::int64_t now = steady_nanoseconds();
   if (idle_since_ == 0) {
     idle_since_ = now;
-    sleep_ = 0;
+    shared_spin_rounds = kSharedSpinRounds << now % 3;
   }
   const bool worth_noting = now - idle_since_ > kLongWaitNanoseconds;
   const Resting resting(worth_noting ? long_waits.note(idle_since_, now, woken_ == Woken::by_memory) : nullptr);
   contended = now < contended_until;
-  const bool rung = woken_ == Woken::by_message && engine.endpoint->woken_by_near_only() && !gate.shared();
+  const bool rung = this->rung();
   // What rings no bell is found sooner by yielding, so long as the core is this rank's own.
   const bool has_waited_long = now - idle_since_ > kYieldNanoseconds && (rung || process.crowded || gate.shared());
   if (gate.wanted() || (!contended && !has_waited_long)) {

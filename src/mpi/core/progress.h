@@ -75,6 +75,8 @@ class Waiter {
   void step();
 
  private:
+  bool rung() const;
+  bool keeps_core();
   void idle();
 
   Woken woken_;

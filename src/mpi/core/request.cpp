@@ -4,7 +4,7 @@
 
 namespace belay::mpi {
 
-void Request::complete_with_error(int code, const std::string& text) {
+[[gnu::noinline]] void Request::complete_with_error(int code, const std::string& text) {
   failure_ = std::make_unique<Error>(code, text, subject_);
   complete();
 }

@@ -26,9 +26,21 @@ class Request : public Handled<Request, MPI_Request, Kind::request> {
   explicit Request(int subject) : subject_(subject) {}
 
   MPI_Request launch() {
-    const MPI_Request handle = publish();
-    activate();
+    const MPI_Request handle = publish_active();
+    begin();
     return handle;
+  }
+  // The first half of launch(), for a caller that knows which begin() must follow.
+  MPI_Request publish_active() {
+    const MPI_Request handle = publish();
+    state_ = State::active;
+    retain();
+    return handle;
+  }
+  // For a request whose work was done before it was made.
+  MPI_Request publish_complete() {
+    state_ = State::complete;
+    return publish();
   }
   MPI_Request persist() {
     persistent_ = true;

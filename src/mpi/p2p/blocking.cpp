@@ -40,7 +40,7 @@ template <class Action>
 
 void api::Send(const void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {
   const Outgoing outgoing(buf, count, datatype, dest, tag, comm);
-  if (!sent_at_once(outgoing)) send_and_wait(outgoing, false);
+  if (!sent_at_once(outgoing)) send_and_wait(Outgoing{outgoing}, false);
 }
 
 void api::Rsend(const void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm) {

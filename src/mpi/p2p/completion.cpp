@@ -137,13 +137,17 @@ void complete_one(const RequestArray& request, Patience patience, int& flag, MPI
 
 void complete_all(const RequestArray& requests, Patience patience, int& flag, MPI_Status* statuses) {
   int settled = 0;
-  flag = test_or_wait(patience, [&] {
-    while (settled < requests.count() && requests.state(settled) != Request::State::active) ++settled;
-    return settled == requests.count();
-  });
+  flag = patience == Patience::wait || test_or_wait(patience, [&] {
+           while (settled < requests.count() && requests.state(settled) != Request::State::active) ++settled;
+           return settled == requests.count();
+         });
   if (!flag) return;
+  // A wait reports the early ones while the others are on their way.
   StatusArray results(statuses);
-  for (int index = 0; index < requests.count(); ++index) results.report(requests, index);
+  for (int index = 0; index < requests.count(); ++index) {
+    wait_until([&] { return requests.state(index) != Request::State::active; });
+    results.report(requests, index);
+  }
   results.throw_if_failed();
 }
 
@@ -193,7 +197,7 @@ Request& startable(MPI_Request handle) {
 
 }  // namespace
 
-void api::Wait(MPI_Request* request, MPI_Status* status) {
+[[gnu::flatten]] void api::Wait(MPI_Request* request, MPI_Status* status) {
   int flag = 0;
   complete_one({1, request, request}, Patience::wait, flag, status);
 }
@@ -206,7 +210,7 @@ void api::Request_get_status(MPI_Request request, int* flag, MPI_Status* status)
   complete_one({1, &request, nullptr}, Patience::test, required(flag, "flag"), status);
 }
 
-void api::Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) {
+[[gnu::flatten]] void api::Waitall(int count, MPI_Request requests[], MPI_Status statuses[]) {
   int flag = 0;
   complete_all({count, requests, requests}, Patience::wait, flag, statuses);
 }

@@ -5,14 +5,18 @@
 
 namespace belay::mpi {
 
+void SendRequest::note_sent() {
+  send_.number = engine.endpoint->last_number(send_.peer);
+  send_.done = true;
+}
+
 void SendRequest::begin() {
   if (revocation_) [[unlikely]]
     revocation_.reset();
   if (send_.peer == MPI_PROC_NULL) [[unlikely]]
     return complete();
   if (!send_.synchronous && engine.endpoint->send_now(send_.peer, send_.envelope, send_.buffer)) {
-    send_.number = engine.endpoint->last_number(send_.peer);
-    send_.done = true;
+    note_sent();
     return complete();
   }
   start(send_);
@@ -95,11 +99,23 @@ class ExchangeRequest final : public Request, private channel::Listener {
   int pending_ = 2;
 };
 
+[[gnu::noinline]] void launch_send(const Outgoing& outgoing, MPI_Request& handle) {
+  handle = (new SendRequest(outgoing, false))->launch();
+}
+
 }  // namespace
 
-void api::Isend(const void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
-                MPI_Request* request) {
-  launch<SendRequest>(request, Outgoing(buf, count, datatype, dest, tag, comm), false);
+// A short message leaves before its request is made.
+[[gnu::flatten]] void api::Isend(const void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                                 MPI_Comm comm, MPI_Request* request) {
+  const Outgoing outgoing(buf, count, datatype, dest, tag, comm);
+  MPI_Request& handle = required(request, "request");
+  if (outgoing.to_nobody() || !engine.endpoint->send_now(outgoing.peer, outgoing.envelope, outgoing.buffer)) {
+    return launch_send(Outgoing{outgoing}, handle);
+  }
+  auto* sent = new SendRequest(outgoing, false);
+  sent->note_sent();
+  handle = sent->publish_complete();
 }
 
 void api::Irsend(const void* buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
@@ -112,9 +128,13 @@ void api::Issend(const void* buf, MPI_Count count, MPI_Datatype datatype, int de
   launch<SendRequest>(request, Outgoing(buf, count, datatype, dest, tag, comm), true);
 }
 
-void api::Irecv(void* buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
-                MPI_Request* request) {
-  launch<ReceiveRequest>(request, Incoming(buf, count, datatype, source, tag, comm));
+[[gnu::flatten]] void api::Irecv(void* buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+                                 MPI_Request* request) {
+  const Incoming incoming(buf, count, datatype, source, tag, comm);
+  MPI_Request& handle = required(request, "request");
+  auto* receive = new ReceiveRequest(incoming);
+  handle = receive->publish_active();
+  receive->begin();
 }
 
 void api::Isendrecv(const void* sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,

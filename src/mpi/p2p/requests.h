@@ -29,6 +29,8 @@ class SendRequest final : public Request, private channel::Listener, public Pool
     send_.listener = this;
   }
 
+  // For one whose message has just left by send_now().
+  void note_sent();
   void cancel() override;
   const channel::Send& operation() const { return send_; }
 
@@ -53,11 +55,11 @@ class ReceiveRequest final : public Request, private channel::Listener, public P
   // Of a message that a probe has claimed, or of MPI_MESSAGE_NO_PROC if that is null.
   ReceiveRequest(int subject, const channel::Buffer& buffer, Datatype& type, channel::Inbound* claimed);
 
+  void begin() override;
   void cancel() override;
   const channel::Receive& operation() const { return receive_; }
 
  private:
-  void begin() override;
   void on_done(channel::Operation& operation) override;
 
   channel::Receive receive_;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "arch/stream.h"
+#include "arch/timing.h"
 
 namespace belay::transport {
 

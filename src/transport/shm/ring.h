@@ -9,95 +9,131 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <span>
 #include <vector>
 
 #include "arch/cpu.h"
 
 namespace belay::transport {
 
+// Shared, and nearly always in the reader's cache.
+struct alignas(2 * arch::kCacheLine) RingProgress {
+  std::atomic<std::uint64_t> consumed;  // bytes, since the start
+  std::atomic<bool> writer_waits;
+};
+
 class RingEnd {
  public:
   using Word = std::atomic<std::uint32_t>;
   static constexpr std::size_t kLine = arch::kCacheLine;
+  // One bit of each frame is left to the ring's user.
+  static constexpr std::uint32_t kMark = 1u << 29;
 
   RingEnd() = default;
-  // `lines` is a power of two.
-  RingEnd(std::byte* memory, std::size_t lines, std::atomic<std::uint64_t>* consumed)
-      : memory_(memory), lines_(lines), consumed_(consumed) {}
+  RingEnd(std::byte* memory, std::size_t bytes, RingProgress* progress)
+      : at_(memory), begin_(memory), end_(memory + bytes), progress_(progress) {}
 
-  static std::size_t lines_for(std::size_t bytes) { return (sizeof(Word) + bytes + kLine - 1) / kLine; }
-  explicit operator bool() const { return memory_ != nullptr; }
+  // What a frame takes of the ring.
+  static std::size_t footprint(std::size_t bytes) { return (sizeof(Word) + bytes + kLine - 1) & ~(kLine - 1); }
+  explicit operator bool() const { return at_ != nullptr; }
 
  protected:
   static constexpr std::uint32_t kStampBits = 3u << 30;
 
-  std::size_t index(std::uint64_t position) const { return position & (lines_ - 1); }
-  Word& word(std::uint64_t position) const { return *reinterpret_cast<Word*>(memory_ + index(position) * kLine); }
-  std::byte* frame() const { return memory_ + index(position_) * kLine + sizeof(Word); }
-  std::uint32_t stamp() const { return (position_ & lines_) != 0 ? 2u << 30 : 1u << 30; }
-  std::uint64_t behind(std::size_t bytes) const {
-    const std::size_t lines = lines_for(bytes);
-    const std::size_t left = lines_ - index(position_);
-    return position_ + (lines < left ? lines : left);
+  static Word& word(std::byte* line) { return *reinterpret_cast<Word*>(line); }
+  std::uint64_t position(const std::byte* line) const { return lap_start_ + (line - begin_); }
+  void begin_lap() {
+    lap_start_ += end_ - begin_;
+    stamp_ ^= kStampBits;
+    at_ = begin_;
   }
 
-  std::byte* memory_ = nullptr;
-  std::size_t lines_ = 0;
-  std::atomic<std::uint64_t>* consumed_ = nullptr;
-  std::uint64_t position_ = 0;  // in lines, since the start
+  std::byte* at_ = nullptr;
+  std::uint32_t stamp_ = 1u << 30;
+  std::byte* begin_ = nullptr;
+  std::byte* end_ = nullptr;
+  std::uint64_t lap_start_ = 0;
+  RingProgress* progress_ = nullptr;
 };
 
 class RingWriter : public RingEnd {
  public:
   RingWriter() = default;
-  RingWriter(std::byte* memory, std::size_t lines, std::atomic<std::uint64_t>* consumed)
-      : RingEnd(memory, lines, consumed), held_payload_(lines), limit_(lines) {}
+  RingWriter(std::byte* memory, std::size_t bytes, RingProgress* progress);
 
-  std::byte* reserve(std::size_t bytes) {
-    end_ = behind(bytes);
-    if (end_ >= limit_) [[unlikely]] {  // the line behind the frame must be free too
-      limit_ = consumed_->load(std::memory_order_acquire) + lines_;
-      if (end_ >= limit_) return nullptr;
-    }
-    return frame();
+  [[gnu::always_inline]] std::byte* reserve(std::size_t bytes) {
+    if (at_ + footprint(bytes) >= stop_ && !find_room(bytes)) [[unlikely]]
+      return nullptr;
+    return at_ + sizeof(Word);
   }
 
-  void commit(std::size_t bytes) {
-    if (held_payload_[index(end_)] != 0) [[unlikely]] {
-      held_payload_[index(end_)] = 0;
-      word(end_).store(0, std::memory_order_relaxed);
-    }
-    word(position_).store(stamp() | bytes, std::memory_order_release);
-    if (end_ - position_ > 1) std::memset(&held_payload_[index(position_) + 1], 1, end_ - position_ - 1);
-    position_ = end_;
-    // Takes a line back from the reader before it is needed. The next one is left alone: the reader is polling it.
-    if (position_ + kLookAhead < limit_) arch::prefetch_for_write(&word(position_ + kLookAhead));
+  // For a frame of at most the reserved length.
+  [[gnu::always_inline]] void commit(std::size_t bytes, std::uint32_t mark = 0) {
+    std::byte* const next = at_ + kLine;
+    const auto header = static_cast<std::uint32_t>(stamp_ | mark | bytes);
+    if (footprint(bytes) != kLine || next >= clear_until_) return commit_with_care(header, bytes);
+    word(at_).store(header, std::memory_order_release);
+    at_ = next;
+    arch::prefetch_for_write(next + kLookAhead);
+  }
+
+  std::uint64_t written() const { return position(at_); }
+  void claim_next_line() const { arch::prefetch_for_write(at_); }
+
+  // Returns whether the reader has moved since it was last asked.
+  bool ask_reader() {
+    const std::uint64_t before = consumed_;
+    consumed_ = progress_->consumed.load(std::memory_order_acquire);
+    return consumed_ != before;
   }
 
  private:
-  static constexpr std::uint64_t kLookAhead = 4;
+  // Lines are taken back from the reader before they are needed, but not the next few, which it is looking at.
+  static constexpr std::size_t kLookAhead = 4 * kLine;
 
+  bool find_room(std::size_t bytes);
+  void commit_with_care(std::uint32_t header, std::size_t bytes);
+
+  std::byte* stop_ = nullptr;         // the lines up to here are known to be free
+  std::byte* clear_until_ = nullptr;  // and those up to here to have held no payload
+  std::uint64_t consumed_ = 0;
   std::vector<std::uint8_t> held_payload_;  // for each line
-  std::uint64_t limit_ = 0;
-  std::uint64_t end_ = 0;
+  bool populated_ = false;
 };
 
 class RingReader : public RingEnd {
  public:
   using RingEnd::RingEnd;
 
-  // The next frame; its data() is null if there is none.
-  std::span<const std::byte> front() const {
-    const std::uint32_t header = word(position_).load(std::memory_order_acquire);
-    if ((header & kStampBits) != stamp()) return {};
-    return {frame(), header & ~kStampBits};
+  // Valid while it is at the front.
+  class Frame {
+   public:
+    Frame(const std::byte* data, std::uint32_t header) : data_(data), header_(header) {}
+    explicit operator bool() const { return (header_ & kStampBits) == 0; }
+    const std::byte* data() const { return data_; }
+    std::size_t bytes() const { return header_ & ~kMark; }
+    bool marked() const { return (header_ & kMark) != 0; }
+
+   private:
+    const std::byte* data_;
+    std::uint32_t header_;
+  };
+  Frame front() const { return {at_ + sizeof(Word), word(at_).load(std::memory_order_acquire) ^ stamp_}; }
+
+  void pop(const Frame& frame) {
+    at_ += footprint(frame.bytes());
+    if (at_ >= end_) [[unlikely]]
+      begin_lap();
+    progress_->consumed.store(position(at_), std::memory_order_release);
   }
 
-  void pop(std::size_t bytes) {
-    position_ = behind(bytes);
-    consumed_->store(position_, std::memory_order_release);
+  // Asks for the lines in this range of bytes from the front on.
+  void prefetch(std::size_t first, std::size_t end) const {
+    for (; first < end; first += kLine) __builtin_prefetch(at_ + first);
+  }
+
+  // Whether the writer has found the ring full since this was last asked. Like a doorbell, it can come late.
+  bool writer_waited() {
+    return progress_->writer_waits.load(std::memory_order_relaxed) && progress_->writer_waits.exchange(false);
   }
 };
 

@@ -6,32 +6,41 @@
 
 namespace belay::transport {
 
-// The segment: mailboxes; for each rank the places of those that opened a ring to it; ring heads; rings.
-struct ShmTransport::Geometry {
-  static constexpr std::size_t kRingBytesPerRank = 2 << 20;
-  static constexpr std::size_t kLargestRing = 256 << 10;
-  static constexpr std::size_t kSmallestRing = 16 << 10;
+namespace {
 
-  explicit Geometry(std::size_t ranks)
-      : ring(std::clamp(std::bit_floor(kRingBytesPerRank / ranks), kSmallestRing, kLargestRing)),
-        fragment(std::min<std::size_t>(ring / 4, 8 << 10)),
-        ring_stride(ring + fragment + arch::kPageSize),
-        openers(ranks * sizeof(Mailbox)),
-        heads(whole_pages(openers + ranks * ranks * sizeof(std::uint32_t))),
-        rings(whole_pages(heads + ranks * ranks * sizeof(RingHead))),
-        end(rings + ranks * ranks * ring_stride) {}
+constexpr std::size_t kRingBytesPerRank = 2 << 20;
+constexpr std::size_t kLargestRing = 256 << 10;
+constexpr std::size_t kSmallestRing = 16 << 10;
 
-  static std::size_t whole_pages(std::size_t bytes) { return (bytes + arch::kPageSize - 1) & ~(arch::kPageSize - 1); }
+constexpr std::size_t kLongestExpectedFrame = 7 * RingEnd::kLine;
+constexpr std::size_t kLongestFrameInRun = 2048;
+constexpr unsigned kShortestRun = 4;
+constexpr std::size_t kFetchedAhead = 8 * RingEnd::kLine;
+constexpr std::uint64_t kTicksPerLine = arch::kTicksPerMicrosecond / 100;  // of a writer that nobody disturbs
+constexpr std::uint64_t kLongestLeftAlone = 4 * arch::kTicksPerMicrosecond;
 
-  std::size_t ring, fragment, ring_stride;
-  std::size_t openers, heads, rings, end;
-};
+std::size_t whole_pages(std::size_t bytes) { return (bytes + arch::kPageSize - 1) & ~(arch::kPageSize - 1); }
+
+}  // namespace
+
+ShmTransport::Geometry::Geometry(std::size_t ranks)
+    : ring(std::clamp(std::bit_floor(kRingBytesPerRank / ranks), kSmallestRing, kLargestRing)),
+      fragment(std::min<std::size_t>(ring / 4, 8 << 10)),
+      longest_fragment(std::min<std::size_t>(ring / 4, 32 << 10)),
+      ring_stride(ring + longest_fragment + arch::kPageSize),
+      openers(ranks * sizeof(Mailbox)),
+      heads(whole_pages(openers + ranks * ranks * sizeof(std::uint32_t))),
+      rings(whole_pages(heads + ranks * ranks * sizeof(RingHead))),
+      end(rings + ranks * ranks * ring_stride) {}
 
 std::size_t ShmTransport::segment_bytes(std::size_t ranks) { return Geometry(ranks).end; }
 
 ShmTransport::ShmTransport(std::byte* segment, std::span<const int> ranks, int rank, bool single_copy)
-    : segment_(segment),
+    : geometry_(ranks.size()),
+      segment_(segment),
       mailboxes_(reinterpret_cast<Mailbox*>(segment)),
+      self_(std::ranges::lower_bound(ranks, rank) - ranks.begin()),
+      crowd_({mailboxes_, ranks.size()}, mailboxes_[self_]),
       first_rank_(ranks.front()),
       single_copy_(single_copy),
       places_(ranks.back() - ranks.front() + 1),
@@ -41,7 +50,6 @@ ShmTransport::ShmTransport(std::byte* segment, std::span<const int> ranks, int r
     neighbours_[at].rank = ranks[at];
     neighbours_[at].mailbox = &mailboxes_[at];
   }
-  self_ = place(neighbour(rank));
   senders_.reserve(ranks.size());
   arch::syscall(SYS_getrandom, &token_, sizeof token_, 0);
   Mailbox& own = mailboxes_[self_];
@@ -51,31 +59,28 @@ ShmTransport::ShmTransport(std::byte* segment, std::span<const int> ranks, int r
 }
 
 Limits ShmTransport::limits() const {
-  const Geometry geometry(neighbours_.size());
-  return {.frame = geometry.fragment + 2 * arch::kCacheLine,
-          .fragment = geometry.fragment,
-          .eager = std::min<std::size_t>(geometry.ring / 2, 128 << 10),
+  return {.frame = geometry_.longest_fragment + 2 * arch::kCacheLine,
+          .fragment = geometry_.fragment,
+          .eager = std::min<std::size_t>(geometry_.ring / 2, 128 << 10),
           .must_fetch = false};
 }
 
 ShmTransport::RingHead& ShmTransport::head(std::size_t from, std::size_t to) const {
   const std::size_t ranks = neighbours_.size();
-  return reinterpret_cast<RingHead*>(segment_ + Geometry(ranks).heads)[to * ranks + from];
+  return reinterpret_cast<RingHead*>(segment_ + geometry_.heads)[to * ranks + from];
 }
 
 std::byte* ShmTransport::ring_memory(std::size_t from, std::size_t to) const {
-  const Geometry geometry(neighbours_.size());
-  return segment_ + geometry.rings + (to * neighbours_.size() + from) * geometry.ring_stride;
+  return segment_ + geometry_.rings + (to * neighbours_.size() + from) * geometry_.ring_stride;
 }
 
 std::atomic<std::uint32_t>* ShmTransport::openers(std::size_t to) const {
   const std::size_t ranks = neighbours_.size();
-  return reinterpret_cast<std::atomic<std::uint32_t>*>(segment_ + Geometry(ranks).openers) + to * ranks;
+  return reinterpret_cast<std::atomic<std::uint32_t>*>(segment_ + geometry_.openers) + to * ranks;
 }
 
 [[gnu::noinline]] void ShmTransport::open_writer(Neighbour& to) {
-  to.writer = RingWriter(ring_memory(self_, place(to)), Geometry(neighbours_.size()).ring / RingEnd::kLine,
-                         &head(self_, place(to)).consumed);
+  to.lane = {{ring_memory(self_, place(to)), geometry_.ring, &head(self_, place(to)).progress}, &to.mailbox->doorbell};
   openers(place(to))[to.mailbox->rings_opened.fetch_add(1)].store(self_ + 1, std::memory_order_release);
 }
 
@@ -86,112 +91,93 @@ std::atomic<std::uint32_t>* ShmTransport::openers(std::size_t to) const {
     const std::uint32_t opener = openers(self_)[slot].load(std::memory_order_acquire);
     if (opener == 0 || neighbours_[opener - 1].reader) continue;
     const std::size_t from = opener - 1;
-    neighbours_[from].reader = RingReader(ring_memory(from, self_), Geometry(neighbours_.size()).ring / RingEnd::kLine,
-                                          &head(from, self_).consumed);
+    neighbours_[from].reader = RingReader(ring_memory(from, self_), geometry_.ring, &head(from, self_).progress);
     senders_.push_back(&neighbours_[from]);
   }
 }
 
-std::byte* ShmTransport::reserve(int peer, std::size_t bytes) {
+Lane* ShmTransport::lane(int peer) {
   Neighbour& to = neighbour(peer);
-  if (!to.writer) [[unlikely]]
+  if (!to.lane.ring) [[unlikely]]
     open_writer(to);
-  return to.writer.reserve(bytes);
+  return &to.lane;
 }
 
-void ShmTransport::fill(int peer, std::byte* to, const std::byte* from, std::size_t bytes) {
-  neighbour(peer).filler.fill(to, from, bytes);
+std::byte* ShmTransport::reserve(int peer, std::size_t bytes) {
+  std::byte* room = lane(peer)->reserve(bytes);
+  if (room && bytes >= kLongFill) {  // the two lines that commit() writes can come during the copy
+    arch::prefetch_for_write(room);
+    arch::prefetch_for_write(room + RingEnd::footprint(bytes));
+  }
+  return room;
 }
 
-void ShmTransport::commit(int peer, std::size_t bytes) {
+void ShmTransport::commit(int peer, std::size_t bytes) { neighbour(peer).lane.commit(bytes); }
+
+bool ShmTransport::is_far(int peer) {
   Neighbour& to = neighbour(peer);
-  to.writer.commit(bytes);
-  to.mailbox->doorbell.ring();
+  return to.distance.is_far(to.lane.ring);
+}
+
+[[gnu::always_inline]] inline void ShmTransport::take_frame(Neighbour& from, RingReader::Frame frame, Inlet& inlet) {
+  if (frame.marked()) [[unlikely]] {
+    take_chunk(from, frame);
+  } else {
+    inlet.on_frame(from.rank, frame.data(), frame.bytes());
+  }
+  from.reader.pop(frame);
+}
+
+// A reader on the heels of a busy writer takes each line away while it is being written, which slows both to the
+// speed of one cache miss a frame. So one that has caught up with a run of short frames leaves the ring alone for a
+// moment, and then fetches many lines at once. A rank that is being answered is sending no such run.
+[[gnu::noinline]] void ShmTransport::take_run(Neighbour& from, std::size_t stride, Inlet& inlet) {
+  const bool short_frames = stride <= kLongestFrameInRun;
+  const std::size_t ahead = std::max(kFetchedAhead, stride);
+  std::size_t fetched = RingEnd::kLine;
+  unsigned wanted = 0;
+  while ((wanted = std::exchange(inlet.expects_more, 0)) != 0) {
+    const RingReader::Frame frame = from.reader.front();
+    if (!frame) break;
+    if (short_frames) from.reader.prefetch(std::exchange(fetched, ahead), ahead + stride);
+    take_frame(from, frame, inlet);
+  }
+  const bool answered = std::exchange(from.written_at_last_run, from.lane.ring.written()) != from.lane.ring.written();
+  if (answered || !short_frames || wanted < kShortestRun || crowd_.in_use()) return;
+  const std::uint64_t rest_of_run = wanted * (stride / RingEnd::kLine + 2) * kTicksPerLine;
+  from.left_alone_until = arch::ticks() + std::min(rest_of_run / 2, kLongestLeftAlone);
+}
+
+[[gnu::noinline]] bool ShmTransport::is_left_alone(Neighbour& from) {
+  if (from.written_at_last_run == from.lane.ring.written() && arch::ticks() < from.left_alone_until) return true;
+  from.left_alone_until = 0;
+  return false;
 }
 
 bool ShmTransport::poll(Inlet& inlet) {
   if (mailboxes_[self_].rings_opened.load(std::memory_order_relaxed) != senders_.size()) [[unlikely]]
     open_readers();
+  // These lines then come together with the first, rather than after it.
+  if (expected_bytes_ - RingEnd::kLine <= kLongestExpectedFrame)
+    last_reader_->prefetch(RingEnd::kLine, expected_bytes_ + sizeof(RingEnd::Word));
   bool moved = false;
   for (Neighbour* from : senders_) {
-    std::span<const std::byte> frame = from->reader.front();
-    if (!frame.data()) continue;
-    do {
-      inlet.on_frame(from->rank, frame.data(), frame.size());
-      from->reader.pop(frame.size());
-    } while (std::exchange(inlet.expects_more, false) && (frame = from->reader.front()).data());
-    from->mailbox->doorbell.ring();  // it may be waiting for room
+    if (from->left_alone_until != 0 && is_left_alone(*from)) [[unlikely]]
+      continue;
+    const RingReader::Frame frame = from->reader.front();
+    if (!frame) continue;
+    from->lane.ring.claim_next_line();  // an answer is likely, and then need not wait for its line
+    take_frame(*from, frame, inlet);
+    if (inlet.expects_more != 0) take_run(*from, RingEnd::footprint(frame.bytes()), inlet);
+    if (from->reader.writer_waited()) [[unlikely]]
+      from->mailbox->doorbell.ring();
+    last_reader_ = &from->reader;
+    expected_bytes_ = from->left_alone_until == 0 ? frame.bytes() : 0;
     moved = true;
   }
   if (!transferring_.empty()) [[unlikely]]
     moved |= advance_transfers(inlet);
-  return moved;
-}
-
-bool ShmTransport::reachable(Neighbour& neighbour) {
-  const Mailbox& theirs = *neighbour.mailbox;
-  if (!neighbour.reachable) {
-    neighbour.reachable = single_copy_ && can_copy_from(theirs.pid, theirs.token_address, theirs.token);
-  }
-  return *neighbour.reachable;
-}
-
-void ShmTransport::list_transfer(Neighbour& neighbour) {
-  if (!std::exchange(neighbour.in_transfer, true)) transferring_.push_back(&neighbour);
-}
-
-std::optional<Ticket> ShmTransport::offer(int peer, const std::byte* payload, std::size_t /*bytes*/) {
-  Neighbour& to = neighbour(peer);
-  if (!reachable(to)) return {};
-  ++to.offers;
-  list_transfer(to);
-  return Ticket{reinterpret_cast<std::uintptr_t>(payload)};
-}
-
-void ShmTransport::retire(int peer, Ticket /*ticket*/) { --neighbour(peer).offers; }
-
-void ShmTransport::fetch(int peer, Ticket ticket, std::byte* into, std::size_t bytes, void* cookie) {
-  Neighbour& from = neighbour(peer);
-  if (!from.fetches) from.fetches = std::make_unique<std::deque<Fetch>>();
-  from.fetches->push_back({ticket.first, into, bytes, cookie});
-  list_transfer(from);
-}
-
-bool ShmTransport::advance_fetch(Neighbour& from, Inlet& inlet) {
-  const Fetch fetch = from.fetches->front();
-  SharedCopy& copy = head(place(from), self_).copy;
-  // When both send, neither can help with the other's copy. Up to this length two cached copies then beat the kernel's.
-  constexpr std::size_t kLongestExchangeByRing = 512 << 10;
-  const bool ring_is_faster = from.offers != 0 && fetch.bytes <= kLongestExchangeByRing;
-  if (from.copying || (!ring_is_faster && reachable(from))) {
-    if (!std::exchange(from.copying, true)) copy.open(fetch.from, fetch.into, fetch.bytes);
-    const bool moved = copy.read_chunk(from.mailbox->pid);
-    if (!copy.finished()) return moved;
-  }
-  const bool succeeded = std::exchange(from.copying, false) && !copy.failed();
-  from.fetches->pop_front();
-  inlet.on_fetched(fetch.cookie, succeeded);
-  return true;
-}
-
-[[gnu::noinline]] bool ShmTransport::advance_transfers(Inlet& inlet) {
-  bool moved = false;
-  for (std::size_t at = 0; at < transferring_.size();) {  // the inlet may add to the list
-    Neighbour& other = *transferring_[at];
-    if (other.fetches && !other.fetches->empty()) {
-      moved |= advance_fetch(other, inlet);
-    } else if (other.offers == 0) {
-      other.in_transfer = false;
-      transferring_[at] = transferring_.back();
-      transferring_.pop_back();
-      continue;
-    }
-    if (!moved && other.offers != 0 && head(self_, place(other)).copy.write_chunk(other.mailbox->pid)) {
-      other.mailbox->doorbell.ring();
-      moved = true;
-    }
-    ++at;
-  }
+  if (moved) crowd_.note_work();
   return moved;
 }
 

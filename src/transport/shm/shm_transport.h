@@ -11,9 +11,9 @@
 #include <span>
 #include <vector>
 
-#include "transport/doorbell.h"
-#include "transport/shm/ring.h"
-#include "transport/shm/ring_filler.h"
+#include "transport/shm/crowd.h"
+#include "transport/shm/distance.h"
+#include "transport/shm/lane.h"
 #include "transport/shm/shared_copy.h"
 #include "transport/transport.h"
 
@@ -31,31 +31,28 @@ class ShmTransport final : public Transport {
 
   Limits limits() const override;
   std::byte* reserve(int peer, std::size_t bytes) override;
-  void fill(int peer, std::byte* to, const std::byte* from, std::size_t bytes) override;
+  bool is_far(int peer) override;
+  Lane* lane(int peer) override;
   void commit(int peer, std::size_t bytes) override;
   std::optional<Ticket> offer(int peer, const std::byte* payload, std::size_t bytes) override;
   void fetch(int peer, Ticket ticket, std::byte* into, std::size_t bytes, void* cookie) override;
   void retire(int peer, Ticket ticket) override;
   bool reaches(int peer) override { return reachable(neighbour(peer)); }
-  bool copy(int peer, Way way, std::byte* here, std::uintptr_t there, std::size_t bytes) override {
-    return reaches(peer) && copy_with(neighbour(peer).mailbox->pid, way == Way::from_peer, here, there, bytes);
-  }
+  bool copy(int peer, Way way, std::byte* here, std::uintptr_t there, std::size_t bytes) override;
   bool poll(Inlet& inlet) override;
+  bool core_is_wanted() override { return crowd_.core_is_wanted(); }
 
  private:
-  struct alignas(2 * arch::kCacheLine) Mailbox {
-    Doorbell doorbell;
-    std::atomic<std::uint32_t> rings_opened;  // how many of this rank's openers are taken
-    // What another rank needs to copy from this one's memory, and to be sure whose it is.
-    int pid;
-    std::uintptr_t token_address;
-    std::uint64_t token;
-  };
   struct RingHead {
-    alignas(2 * arch::kCacheLine) std::atomic<std::uint64_t> consumed;
+    RingProgress progress;
     SharedCopy copy;
   };
-  struct Geometry;
+  // The segment: mailboxes; for each rank the places of those that opened a ring to it; ring heads; rings.
+  struct Geometry {
+    explicit Geometry(std::size_t ranks);
+    std::size_t ring, fragment, longest_fragment, ring_stride;
+    std::size_t openers, heads, rings, end;
+  };
   struct Fetch {
     std::uintptr_t from;
     std::byte* into;
@@ -63,16 +60,23 @@ class ShmTransport final : public Transport {
     void* cookie;
   };
   struct Neighbour {
-    RingWriter writer;
     RingReader reader;
+    std::uint64_t left_alone_until = 0;
+    std::uint64_t written_at_last_run = 0;
+    Lane lane;
     Mailbox* mailbox = nullptr;
-    RingFiller filler;
+    Distance distance;
     int rank = 0;
-    int offers = 0;
     std::optional<bool> reachable;  // by a single copy
-    bool copying = false;           // the first of `fetches` is open
     bool in_transfer = false;       // listed in transferring_
+
+    int offers = 0;
+    std::uint64_t full_since = 0;  // its ring has had no room for a chunk
+
     std::unique_ptr<std::deque<Fetch>> fetches;
+    bool copying = false;  // the first of them is open
+    std::size_t copied_by_ring = 0;
+    std::uint64_t silent_since = 0;  // no chunk has come
   };
 
   Neighbour& neighbour(int peer) { return neighbours_[places_[peer - first_rank_]]; }
@@ -82,14 +86,27 @@ class ShmTransport final : public Transport {
   std::atomic<std::uint32_t>* openers(std::size_t to) const;
   void open_writer(Neighbour& to);
   void open_readers();
+  void take_frame(Neighbour& from, RingReader::Frame frame, Inlet& inlet);
+  static bool is_left_alone(Neighbour& from);
+  void take_run(Neighbour& from, std::size_t stride, Inlet& inlet);
+
+  // shm_transfers.cpp
   bool reachable(Neighbour& neighbour);
   void list_transfer(Neighbour& neighbour);
   bool advance_transfers(Inlet& inlet);
   bool advance_fetch(Neighbour& from, Inlet& inlet);
+  bool has_waited_enough(std::uint64_t& since) const;
+  bool advance_offer(Neighbour& to);
+  static void take_chunk(Neighbour& from, const RingReader::Frame& frame);
 
+  Geometry geometry_;
   std::byte* segment_;
   Mailbox* mailboxes_;
-  std::size_t self_ = 0;
+  std::size_t self_;
+  Crowd crowd_;
+  // The next frame is likely to come from where the last did, and to be as long.
+  const RingReader* last_reader_ = nullptr;
+  std::size_t expected_bytes_ = 0;
   int first_rank_;
   bool single_copy_;
   std::uint64_t token_ = 0;

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <cstring>
 #include <deque>
 #include <random>
 
@@ -14,9 +15,9 @@ TEST(Ring, GivesBackExactlyWhatWasWrittenWhateverTheStaleBytes) {
   for (unsigned seed = 0; seed < 20; ++seed) {
     std::mt19937 random(seed);
     std::vector<std::uint32_t> memory((kLines * RingEnd::kLine) / 4 + kLongestWords + 1);
-    std::atomic<std::uint64_t> consumed = 0;
-    RingWriter writer(reinterpret_cast<std::byte*>(memory.data()), kLines, &consumed);
-    RingReader reader(reinterpret_cast<std::byte*>(memory.data()), kLines, &consumed);
+    RingProgress progress{};
+    RingWriter writer(reinterpret_cast<std::byte*>(memory.data()), kLines * RingEnd::kLine, &progress);
+    RingReader reader(reinterpret_cast<std::byte*>(memory.data()), kLines * RingEnd::kLine, &progress);
     std::deque<std::vector<std::uint32_t>> expected;
 
     for (int step = 0; step < 3000; ++step) {
@@ -32,11 +33,11 @@ TEST(Ring, GivesBackExactlyWhatWasWrittenWhateverTheStaleBytes) {
         continue;
       }
       const auto frame = reader.front();
-      ASSERT_EQ(frame.data() == nullptr, expected.empty()) << "seed " << seed;
+      ASSERT_EQ(!frame, expected.empty()) << "seed " << seed;
       if (expected.empty()) continue;
-      ASSERT_EQ(frame.size(), 4 * expected.front().size()) << "seed " << seed;
-      ASSERT_EQ(std::memcmp(frame.data(), expected.front().data(), frame.size()), 0) << "seed " << seed;
-      reader.pop(frame.size());
+      ASSERT_EQ(frame.bytes(), 4 * expected.front().size()) << "seed " << seed;
+      ASSERT_EQ(std::memcmp(frame.data(), expected.front().data(), frame.bytes()), 0) << "seed " << seed;
+      reader.pop(frame);
       expected.pop_front();
     }
   }

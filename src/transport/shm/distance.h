@@ -1,0 +1,46 @@
+// Whether the reader of a ring is far from its writer: so far that a line from its cache is no quicker than one from
+// memory, as between the chiplets or sockets of a large host. Long frames then go twice as fast if they bypass the
+// caches; between near cores that would halve their speed. Schedulers and hypervisors move ranks at any time, so now
+// and then both kinds of line are timed.
+#pragma once
+
+#include <algorithm>
+
+#include "arch/timing.h"
+#include "transport/shm/ring.h"
+
+namespace belay::transport {
+
+class Distance {
+ public:
+  bool is_far(RingWriter& ring) {
+    if (--until_trial_ < 0) [[unlikely]]
+      measure(ring);
+    return votes_ > 0;
+  }
+
+ private:
+  static constexpr int kMostVotes = 2;
+  static constexpr int kUsesPerTrial = 60;
+  static constexpr int kUsesPerTrialInDoubt = 3;
+
+  [[gnu::noinline]] void measure(RingWriter& ring) {
+    until_trial_ = kUsesPerTrialInDoubt;
+    bool came_from_reader = false;
+    const std::uint64_t from_reader = arch::ticks_for([&] { came_from_reader = ring.ask_reader(); });
+    if (!came_from_reader) return;
+
+    alignas(arch::kCacheLine) static volatile char line[arch::kCacheLine];
+    line[0] = 0;  // or it would be the page of zeros, which other processes keep in their caches
+    arch::evict(const_cast<char*>(line));
+    const std::uint64_t from_memory = arch::ticks_for([] { return line[0]; });
+    const bool far = 4 * from_reader > 3 * from_memory;
+    votes_ = std::clamp(votes_ + (far ? 1 : -1), 1 - kMostVotes, kMostVotes);
+    if (votes_ == (far ? kMostVotes : 1 - kMostVotes)) until_trial_ = kUsesPerTrial;
+  }
+
+  int until_trial_ = 0;
+  int votes_ = 0;
+};
+
+}  // namespace belay::transport

@@ -1,0 +1,64 @@
+#include "transport/shm/ring.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "arch/syscall.h"
+
+namespace belay::transport {
+namespace {
+
+// Longer frames are copied at the memory's full speed anyway, or past the cache.
+constexpr std::size_t kLongestPreparedFrame = 1600;
+
+}  // namespace
+
+RingWriter::RingWriter(std::byte* memory, std::size_t bytes, RingProgress* progress)
+    : RingEnd(memory, bytes, progress),
+      stop_(memory + std::min(bytes, arch::kPageSize)),
+      clear_until_(end_),
+      held_payload_(bytes / kLine) {}
+
+[[gnu::noinline]] bool RingWriter::find_room(std::size_t bytes) {
+  const std::size_t size = end_ - begin_;
+  // A ring that outgrows its first page gets the others in one call, which is much cheaper than a fault for each.
+  if (!std::exchange(populated_, true)) arch::syscall(SYS_madvise, begin_, size, MADV_POPULATE_WRITE);
+  const std::uint64_t behind = position(std::min(at_ + footprint(bytes), end_));  // that line must be free too
+  if (behind >= consumed_ + size) ask_reader();
+  stop_ = begin_ + std::min<std::uint64_t>(consumed_ + size - lap_start_, size);
+  if (behind < consumed_ + size) return true;
+  if (!progress_->writer_waits.load(std::memory_order_relaxed)) progress_->writer_waits.store(true);
+  return false;
+}
+
+[[gnu::noinline]] void RingWriter::commit_with_care(std::uint32_t header, std::size_t bytes) {
+  const auto held = [&](const std::byte* line) { return held_payload_.data() + (line - begin_) / kLine; };
+  std::byte* const start = at_;
+  std::byte* const behind = std::min(start + footprint(bytes), end_);
+  std::byte* const next = behind == end_ ? begin_ : behind;
+  const bool was_payload = std::exchange(*held(next), 0) != 0;
+  if (was_payload) word(next).store(0, std::memory_order_relaxed);
+  word(start).store(header, std::memory_order_release);
+
+  const std::size_t length = behind - start;
+  std::fill(held(start + kLine), held(behind), 1);
+  at_ = next;
+  if (behind == end_) {
+    begin_lap();
+    stop_ = clear_until_ = begin_;
+  }
+  if (length == kLine && !was_payload) {
+    const void* found = std::memchr(held(at_), 1, held(end_) - held(at_));
+    clear_until_ = found ? begin_ + (static_cast<const std::uint8_t*>(found) - held(begin_)) * kLine : end_;
+  }
+  if (length > kLongestPreparedFrame) return;
+  const std::size_t ahead = std::max(kLookAhead, 2 * length);
+  for (const std::byte* line = at_ + ahead - length + kLine; line <= at_ + ahead && line < stop_; line += kLine) {
+    arch::prefetch_for_write(line);
+  }
+}
+
+}  // namespace belay::transport
