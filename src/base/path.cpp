@@ -83,8 +83,9 @@ void sync_path(const std::string& path) {
 
 void replace_file(const std::string& path, std::string_view content, Durable durable) {
   const std::string draft = path + ".new";
+  unlink(draft.c_str());  // One that is there already may be open to others.
   try {
-    Fd file = Fd::open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+    Fd file = Fd::open(draft, O_WRONLY | O_CREAT | O_EXCL);
     write_all(file.get(), content, path);
     if (durable == Durable::kYes && fdatasync(file.get()) != 0) fail_errno("cannot sync {}", path);
     if (close(file.release()) != 0 || rename(draft.c_str(), path.c_str()) != 0) fail_errno("cannot write {}", path);

@@ -7,6 +7,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/input_file.h"
+#include "base/trust.h"
 #include "control/codec.h"
 #include "control/socket.h"
 #include "runtime/io/link.h"
@@ -49,7 +51,8 @@ std::vector<store::Status> jobs_on_this_host() {
   std::vector<store::Status> jobs;
   for (const std::string_view name : names) {
     try {
-      const Fd socket = control::connect_abstract(name);
+      const Fd socket = control::connect_abstract(name, control::IfBusy::kGiveUp);
+      if (!socket) continue;
       const control::Reply reply = ask_by_socket(socket, control::encode(control::Command{}), {.timeout_ms = 1});
       if (!reply.parts.empty()) jobs.push_back(store::decode_status(reply.parts[0]));
     } catch (const Failure&) {
@@ -95,7 +98,7 @@ std::string find_folder(const std::string& given) {
   return folders[0];
 }
 
-Client::Client(const std::string& folder) {
+Client::Client(const std::string& folder) : given_(folder) {
   if (store::is_job_folder(folder.empty() ? "." : folder)) {
     folder_ = absolute_path(find_folder(folder));
     status_ = folder_status(folder_);
@@ -135,6 +138,9 @@ void Client::require_running() const {
 
 control::Reply Client::ask(const control::Command& command, Waiting waiting) const {
   require_running();
+  // Another user's link could aim the command at the wrong job, and a forged reply could name a command to run.
+  if (!given_.empty()) refuse_planted_path(given_);
+  if (store::is_job_folder(folder_)) store::check_job_folder(folder_);
   const std::string request = control::encode(command);
   const Fd socket = status_.socket.empty() ? Fd() : control::connect_abstract(status_.socket);
   return socket ? ask_by_socket(socket, request, waiting) : ask_by_mail(request, waiting);
@@ -156,7 +162,8 @@ control::Reply Client::ask_by_mail(const std::string& request, Waiting waiting) 
         !std::binary_search(names.begin(), names.end(), name + control::kReplySuffix)) {
       continue;
     }
-    auto reply = control::decode<control::Reply>(read_file(stem + control::kReplySuffix));
+    auto reply =
+        control::decode<control::Reply>(read_stored_file(stem + control::kReplySuffix, control::kMaxEncodedBytes));
     remove_tree(stem + control::kReplySuffix);
     while (waiting.for_end && reply.error.empty() && store::job_is_alive(folder_)) usleep(kPollMicroseconds);
     return reply;

@@ -35,6 +35,7 @@ class Client {
  private:
   control::Reply ask_by_mail(const std::string& request, Waiting waiting) const;
 
+  std::string given_;
   std::string folder_;
   store::Status status_;
 };

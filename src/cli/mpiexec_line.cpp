@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/fd.h"
+#include "base/input_file.h"
 #include "base/path.h"
 #include "cli/command.h"
 #include "cli/mpiexec_choices.h"
@@ -18,7 +18,7 @@ namespace {
 
 // Each line of the file is one program. Quotes keep a word together, and a "#" that starts a word ends the line.
 std::vector<std::string> read_program_file(const std::string& path) {
-  const std::string content = read_file(path);
+  const std::string content = read_typed_file(path);
   std::vector<std::string> words;
   for (const std::string_view line : launch::split(launch::without_byte_order_mark(content), "\r\n")) {
     bool in_word = false;
@@ -124,6 +124,7 @@ void lay_out(MpiexecChoices& choices) {
         launch::choose_hosts(options.hostfile, segment.hosts.empty() ? options.hosts : segment.hosts);
     int& ranks = segment.program.ranks;
     if (ranks == 0) ranks = launch::total_slots(hosts, options.per_host);
+    launch::check_rank_count(std::ssize(site.placement) + ranks);
     // Programs without hosts of their own go on where the one before left off.
     const int skipped = segment.hosts.empty() ? static_cast<int>(site.placement.size()) : 0;
     const launch::Placement own = choices.round_robin ? deal_ranks(hosts, skipped + ranks, options.per_host)

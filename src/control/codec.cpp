@@ -27,9 +27,17 @@ namespace {
 using Token = Decoder::Token;
 using Kind = Token::Kind;
 
+[[noreturn]] void refuse_size() {
+  fail("a control message or a manifest would be larger than the limit of {} MiB", kMaxEncodedBytes >> 20);
+}
+
 struct Appender {
   std::string& bytes;
-  void write(const char* data, std::size_t size) { bytes.append(data, size); }
+  // What no reader would take must not be sent, and above all not be committed.
+  void write(const char* data, std::size_t size) {
+    if (size > kMaxEncodedBytes - bytes.size()) refuse_size();
+    bytes.append(data, size);
+  }
 };
 
 template <class Action>
@@ -81,8 +89,6 @@ void Encoder::put_real(double value) {
 }
 
 void Encoder::put_bytes(std::string_view value) {
-  if (value.size() > kMaxEncodedBytes)
-    fail("a message of {} bytes is past the limit of {}", value.size(), kMaxEncodedBytes);
   pack_into(bytes, [&](auto& packer) { packer.pack_bin(value.size()).pack_bin_body(value.data(), value.size()); });
 }
 

@@ -1,6 +1,7 @@
 #include "control/socket.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -115,11 +116,12 @@ Fd listen_abstract(std::string_view name) {
   return fd;
 }
 
-Fd connect_abstract(std::string_view name) {
+Fd connect_abstract(std::string_view name, IfBusy if_busy) {
   const AbstractAddress address(name);
-  Fd fd = unix_socket(0);
+  Fd fd = unix_socket(if_busy == IfBusy::kGiveUp ? SOCK_NONBLOCK : 0);
   if (TEMP_FAILURE_RETRY(connect(fd.get(), address.get(), address.size)) != 0) return {};
   if (!trusted_peer(fd.get())) fail("the socket @{} belongs to another user; only a job's owner can control it", name);
+  if (if_busy == IfBusy::kGiveUp) fcntl(fd.get(), F_SETFL, 0);
   return fd;
 }
 

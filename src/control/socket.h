@@ -31,8 +31,10 @@ std::optional<std::string> receive_frame(int socket, Fd* descriptor = nullptr);
 
 // `name` is without the leading NUL. The listening socket does not block; the connected one does.
 Fd listen_abstract(std::string_view name);
-// Empty if nobody listens there. Throws a Failure if another user does.
-Fd connect_abstract(std::string_view name);
+// Empty if nobody listens there. Throws a Failure if another user does, which shows only once there is room in the
+// listener's queue: so a name that anyone could have taken is not worth waiting for.
+enum class IfBusy : bool { kWait, kGiveUp };
+Fd connect_abstract(std::string_view name, IfBusy if_busy = IfBusy::kWait);
 
 // The process at the other end, if it belongs to this user.
 std::optional<pid_t> trusted_peer(int socket);

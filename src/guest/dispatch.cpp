@@ -96,16 +96,21 @@ long leave_note(const char* target, const char* name) {
   return result == -EEXIST ? 0 : result;
 }
 
+// UCX, for one, opens the segments that carry messages to the user's whole group.
+arch::SystemCall closed_to_others(arch::SystemCall call, int mode) {
+  call.argument[mode] &= ~077L;
+  return call;
+}
+
 long on_shmget(Call call) {
   char name[48] = {};
   std::to_chars(std::copy(kSegmentMakerPrefix.begin(), kSegmentMakerPrefix.end(), name), name + sizeof name - 1,
                 state.process.load());
   const long noted = leave_note(name, name);
-  return noted < 0 ? noted : pass_on(call);
+  return noted < 0 ? noted : pass_on(closed_to_others(call, 2));
 }
 
-long note_if_shared_memory(const char* path, long flags) {
-  if ((flags & O_CREAT) == 0 || !std::string_view(path).starts_with(kSharedMemoryFolder)) return 0;
+long note_shared_memory(const char* path) {
   const char* name = path + kSharedMemoryFolder.size();
   if (std::strchr(name, '/') != nullptr || arch::syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0) return 0;
   return leave_note(path, name);
@@ -117,8 +122,11 @@ long on_new_descriptor(Call call) { return descriptors::adopt(pass_on(call)); }
 
 template <int kPath>
 long on_open(Call call) {
-  const long noted = note_if_shared_memory(argument<const char*>(call, kPath), call.argument[kPath + 1]);
-  return noted < 0 ? noted : on_new_descriptor(call);
+  const auto* path = argument<const char*>(call, kPath);
+  const bool creates = (call.argument[kPath + 1] & O_CREAT) != 0;
+  if (!creates || !std::string_view(path).starts_with(kSharedMemoryFolder)) return on_new_descriptor(call);
+  const long noted = note_shared_memory(path);
+  return noted < 0 ? noted : on_new_descriptor(closed_to_others(call, kPath + 2));
 }
 
 template <int kPair>

@@ -15,7 +15,7 @@ namespace belay::runtime {
 // The exit status of a job that stopped at a checkpoint: EX_TEMPFAIL.
 inline constexpr int kStoppedStatus = 75;
 
-inline constexpr int kMostRanks = 1'000'000;
+using launch::kMostRanks;
 
 struct Program {
   std::vector<std::string> arguments;    // the first is the program, as typed

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/trust.h"
 
 namespace belay::snapshot {
 namespace {
@@ -136,8 +137,9 @@ void restore_shared_mapping(const Mapping& mapping, Reopening& reopening) {
   if (!has_no_name(mapping)) {
     // The image has the contents, so a file that was in the old host's memory can be made anew.
     const bool recreate = writable && path.starts_with("/dev/shm/");
-    const int flags = (mapping.has_flag("mw") ? O_RDWR : O_RDONLY) | (recreate ? O_CREAT : 0);
+    const int flags = (mapping.has_flag("mw") ? O_RDWR : O_RDONLY) | (recreate ? O_CREAT | O_NOFOLLOW : 0);
     named = reopening.lift(system_call(SYS_openat, AT_FDCWD, path.c_str(), flags, 0600), "the mapped file " + path);
+    if (writable) refuse_substitute(path);
     if (recreate) arch::syscall(SYS_fallocate, named.get(), 0, mapping.offset, range.size());
   }
   const std::uint64_t end = mapping.offset + range.size();

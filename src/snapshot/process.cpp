@@ -1,6 +1,8 @@
 #include "snapshot/process.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <arch/cpu.h>
@@ -8,6 +10,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/trust.h"
 #include "snapshot/threads.h"
 
 extern "C" void* __curbrk;  // glibc's idea of the break
@@ -65,6 +68,8 @@ SavedProcess::SavedProcess()
   arch::syscall(SYS_umask, file_mask_);
   refuse_children();
   if (is_unlinked(directory_)) fail("the working directory has been removed: {}", directory_);
+  if (struct stat status{}; arch::syscall(SYS_newfstatat, AT_FDCWD, ".", &status, 0) == 0)
+    directory_owner_ = status.st_uid;
   getrlimit(RLIMIT_STACK, &stack_limit_);
   getrlimit(RLIMIT_NOFILE, &descriptor_limit_);
   layout_ = read_layout();
@@ -76,6 +81,7 @@ void SavedProcess::raise_descriptor_limit() { set_soft_limit(RLIMIT_NOFILE, RLIM
 void SavedProcess::restore(const Reopening& reopening) const {
   const std::string directory = reopening.where_is(directory_);
   if (system_call(SYS_chdir, directory.c_str()) < 0) fail_errno("cannot enter the working directory {}", directory);
+  refuse_substitute(directory, directory_owner_);
   arch::syscall(SYS_umask, file_mask_);
   set_soft_limit(RLIMIT_STACK, stack_limit_.rlim_cur);
   set_soft_limit(RLIMIT_NOFILE, descriptor_limit_.rlim_cur);

@@ -24,6 +24,7 @@ class SavedProcess {
   void restore_layout() const;
 
   std::string directory_;
+  uid_t directory_owner_ = 0;
   long file_mask_;
   rlimit stack_limit_{};
   rlimit descriptor_limit_{};

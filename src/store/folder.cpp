@@ -8,12 +8,15 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/trust.h"
 
 namespace belay::store {
 namespace {
 
 // Bytes of the lock file. Locks on ranges can be tested without being taken, and work over NFS and Lustre.
 enum LockedByte : std::uint8_t { kLauncherByte, kAliveByte, kDaemonsByte };
+
+constexpr const char* kOwnNames[] = {"/status", "/checkpoints", "/objects", "/requests", "/undo", "/taken"};
 
 std::string lock_path(const std::string& folder) { return folder + "/belay.lock"; }
 
@@ -66,32 +69,41 @@ bool is_job_folder(const std::string& folder) { return path_exists(lock_path(fol
 
 void make_job_folder(const std::string& folder) {
   if (is_job_folder(folder)) return;
-  if (!make_private_folder(folder) && list_folder(folder).empty()) chmod(folder.c_str(), 0700);
-  for (const std::string& path : {status_path(folder), checkpoints_path(folder), objects_path(folder),
-                                  requests_path(folder), folder + "/undo", folder + "/taken"}) {
-    if (path_exists(path) && !is_job_folder(folder)) {
+  refuse_planted_path(folder);
+  if (!make_private_folder(folder) && list_folder(folder).empty()) {
+    // Root could close another user's folder, who would open it again.
+    if (struct stat info{}; lstat(folder.c_str(), &info) == 0 && info.st_uid == geteuid()) chmod(folder.c_str(), 0700);
+  }
+  check_own_folder(folder);
+  for (const char* name : kOwnNames) {
+    if (const std::string path = folder + name; path_exists(path) && !is_job_folder(folder)) {
       fail("{} is not Belay's, and would be overwritten; give --dir a folder of the job's own", path);
     }
   }
   Fd::open(lock_path(folder), O_RDWR | O_CREAT | O_NOFOLLOW);
 }
 
-void check_owner(const std::string& path) {
-  struct stat info {};
-  if (stat(path.c_str(), &info) == 0 && info.st_uid != geteuid()) {
-    fail("{} belongs to another user; only a job's owner can run it, so copy the folder or choose another", path);
+void check_job_folder(const std::string& folder) {
+  check_own_folder(folder);
+  for (const std::string_view name : kOwnNames) {
+    // What a roll-back took away keeps its modes, and is never read.
+    (name == "/taken" ? check_owner : check_own_tree)(folder + name.data());
   }
+  check_own_tree(lock_path(folder));
 }
 
 bool job_is_alive(const std::string& folder) {
-  return is_job_folder(folder) && is_locked(Fd::open(lock_path(folder), O_RDONLY), kAliveByte);
+  return is_job_folder(folder) && is_locked(Fd::open(lock_path(folder), O_RDONLY | O_NONBLOCK), kAliveByte);
 }
 
 FolderLock::FolderLock(const std::string& folder) {
-  for (const std::string& path :
-       {lock_path(folder), checkpoints_path(folder), objects_path(folder), requests_path(folder)}) {
-    check_owner(path);
+  // Where others can add names, those that the job will need are taken first.
+  if (check_own_folder(folder)) {
+    for (const std::string_view name : kOwnNames) {
+      if (name != "/status") make_private_folder(folder + name.data());
+    }
   }
+  check_job_folder(folder);
   file_ = Fd::open(lock_path(folder), O_RDWR | O_CREAT | O_NOFOLLOW);
   if (!within_seconds(2, [&] { return try_lock(file_, kLauncherByte, F_WRLCK); })) {
     fail("{} is in use by a running job; end that with `belay stop {}`, or choose another folder", folder, folder);
@@ -111,7 +123,7 @@ std::string FolderLock::path() const {
 }
 
 Fd hold_folder(const std::string& folder) {
-  Fd file = Fd::open(lock_path(folder), O_RDONLY);
+  Fd file = Fd::open(lock_path(folder), O_RDONLY | O_NONBLOCK);
   try_lock(file, kDaemonsByte, F_RDLCK);
   return file;
 }

@@ -32,8 +32,8 @@ bool is_job_folder(const std::string& folder);
 // Makes it one if it is not. Throws a Failure if that could overwrite the user's files.
 void make_job_folder(const std::string& folder);
 
-// Throws a Failure if the path exists and is another user's.
-void check_owner(const std::string& path);
+// Throws a Failure if another user could have written what Belay reads there.
+void check_job_folder(const std::string& folder);
 
 // Whether a launcher runs the job at this instant, on any host.
 bool job_is_alive(const std::string& folder);
@@ -41,7 +41,8 @@ bool job_is_alive(const std::string& folder);
 // A launcher's exclusive hold on a job's folder. The kernel lets go of it when the process dies.
 class FolderLock {
  public:
-  // Waits a few seconds for what is left of a killed job. Throws a Failure if the folder is in use.
+  // Waits a few seconds for what is left of a killed job. Throws a Failure if the folder is in use, or
+  // as check_job_folder() does.
   explicit FolderLock(const std::string& folder);
 
   // From now on job_is_alive(). The status file must be this launcher's by then.

@@ -6,7 +6,6 @@
 #include <charconv>
 
 #include "base/fault_point.h"
-#include "base/fd.h"
 #include "base/path.h"
 #include "control/codec.h"
 #include "store/folder.h"
@@ -33,7 +32,7 @@ std::vector<Checkpoint> list_checkpoints(const std::string& folder) {
   for (const std::uint64_t id : checkpoint_ids(folder)) {
     const std::string path = manifest_path(folder, id);
     try {
-      auto manifest = control::decode<Manifest>(unseal(read_file(path), path));
+      auto manifest = control::decode<Manifest>(unseal(read_record(path), path));
       if (manifest.id != id) fail("{} is that of checkpoint {}", path, manifest.id);
       found.push_back({id, std::move(manifest)});
     } catch (const TooNew&) {

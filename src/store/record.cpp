@@ -5,6 +5,9 @@
 
 #include <cstring>
 
+#include "base/input_file.h"
+#include "control/codec.h"
+
 namespace belay::store {
 namespace {
 
@@ -23,6 +26,10 @@ std::string checksum_of(std::string_view bytes) { return bytes_of(htole64(XXH3_6
 std::string seal(std::string_view content) {
   const std::string record = std::string(kRecordMagic).append(bytes_of(htole32(kFormatVersion))).append(content);
   return record + checksum_of(record);
+}
+
+std::string read_record(const std::string& path) {
+  return read_stored_file(path, kRecordHead + control::kMaxEncodedBytes + sizeof(XXH64_hash_t));
 }
 
 std::string unseal(std::string_view record, std::string_view what) {

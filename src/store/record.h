@@ -23,6 +23,8 @@ class TooNew : public Failure {
 };
 
 std::string seal(std::string_view content);
+// The bytes of a file that should hold one. Throws a Failure for what is too large, or is not a regular file.
+std::string read_record(const std::string& path);
 // Returns the content. Throws TooNew, or a Failure that says how `what` is damaged.
 std::string unseal(std::string_view record, std::string_view what);
 

@@ -36,7 +36,7 @@ std::optional<Status> read_status(const std::string& folder) {
   // In this order, because a launcher writes the file before it announces itself, and before it ends.
   const bool alive = job_is_alive(folder);
   try {
-    Status status = decode_status(read_file(status_path(folder)));
+    Status status = decode_status(read_record(status_path(folder)));
     if (is_live(status.state) && !alive) status.state = job_is_alive(folder) ? State::kStarting : State::kKilled;
     return status;
   } catch (const Failure&) {

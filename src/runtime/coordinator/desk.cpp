@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/error.h"
+#include "base/input_file.h"
 #include "base/path.h"
 #include "control/codec.h"
 #include "store/folder.h"
@@ -45,7 +46,7 @@ void Desk::collect_mail() try {
   const std::string mailbox = fmt::format("/proc/self/fd/{}/", mailbox_.get());
   for (const std::string& name : list_folder(mailbox)) {
     if (!name.ends_with(control::kRequestSuffix)) continue;
-    const std::string bytes = read_file(mailbox + name);
+    const std::string bytes = read_stored_file(mailbox + name, control::kMaxEncodedBytes);
     remove_tree(mailbox + name);
     take(bytes,
          [path = mailbox + name.substr(0, name.rfind('.')) + control::kReplySuffix](const control::Reply& reply) {

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/trust.h"
 #include "control/codec.h"
 #include "runtime/coordinator/coordinator.h"
 #include "runtime/launch/system/process.h"
@@ -27,11 +28,13 @@ Holdings take_folder(const std::string& folder) {
 void count_ranks(Job& job, const std::vector<launch::Host>& hosts) {
   std::int64_t counted = 0;
   for (const Program& program : job.programs) counted += program.ranks;
-  if (counted > kMostRanks) fail("{} ranks are more than the limit of {}", counted, kMostRanks);
-  int free_slots = launch::total_slots(hosts, job.options.per_host) - static_cast<int>(counted);
+  std::int64_t free_slots = launch::total_slots(hosts, job.options.per_host) - counted;
   for (Program& program : job.programs) {
-    if (program.ranks == 0) program.ranks = std::max(std::exchange(free_slots, 0), 1);
+    if (program.ranks != 0) continue;
+    program.ranks = static_cast<int>(std::max<std::int64_t>(std::exchange(free_slots, 0), 1));
+    counted += program.ranks;
   }
+  launch::check_rank_count(counted);
 }
 
 launch::Together inseparable_ranks(const Holdings& holdings) {
@@ -64,6 +67,7 @@ int coordinate(Assignment assignment) {
   if (site.placement.empty())
     site.placement = launch::place(site.hosts, assignment.job.ranks(), options.per_host, together);
   check_placement(site.placement, together);
+  launch::check_crowding(site.hosts, site.placement);
   if (assignment.origin.from == kNoCheckpoint) assignment.groups = form_groups(options.recovery, site.placement);
   io::Loop loop;
   return Coordinator(loop, std::move(assignment)).run();
@@ -170,8 +174,9 @@ int run(RunRequest request) {
   const Job& job = assignment.job;
   Holdings& holdings = assignment.holdings;
   if (assignment.named_folder) {
-    store::make_job_folder(absolute_path(request.folder));
-    holdings = take_folder(absolute_path(request.folder));
+    const std::string folder = trusted_path(request.folder);
+    store::make_job_folder(folder);
+    holdings = take_folder(folder);
   } else {
     holdings.folder = invent_folder(job);
   }
@@ -202,7 +207,7 @@ int run(RunRequest request) {
 }
 
 int restart(RestartRequest request) {
-  const std::string folder = absolute_path(request.folder);
+  const std::string folder = trusted_path(request.folder);
   if (!is_folder(folder)) fail("there is no folder {}; give the one that the job's --dir named", request.folder);
   if (!store::is_job_folder(folder) && store::list_checkpoints(folder).empty()) {
     fail("{} holds no checkpoint; give the folder that the job's --dir named", request.folder);

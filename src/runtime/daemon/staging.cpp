@@ -9,6 +9,7 @@
 
 #include "base/fault_point.h"
 #include "base/path.h"
+#include "base/trust.h"
 #include "control/codec.h"
 #include "runtime/io/link.h"
 #include "runtime/launch/net/call.h"
@@ -152,8 +153,9 @@ Staging::Staging(io::Loop& loop, const task::Prepare& prepare, std::string secre
       secret_(std::move(secret)),
       sender_(loop),
       receiver_(loop) {
+  refuse_planted_path(stage_);
   make_private_folder(stage_);
-  store::check_owner(stage_);
+  check_own_tree(stage_);
   if (secret_.empty()) return;
   Fd socket = launch::listen_anywhere();
   address_ = launch::address_of(socket);

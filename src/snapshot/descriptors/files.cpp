@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/trust.h"
 #include "snapshot/descriptors/resource.h"
 #include "snapshot/identity.h"
 
@@ -77,6 +78,7 @@ class NamedFile : public Resource {
         flags_(file.flags),
         offset_(arch::syscall(SYS_lseek, file.number, 0, SEEK_CUR)),
         length_(file.status.st_size),
+        owner_(file.status.st_uid),
         cut_(cut && S_ISREG(file.status.st_mode) && (flags_ & O_ACCMODE) != O_RDONLY && !path_.starts_with("/proc/") &&
              !path_.starts_with("/sys/")),
         locks_(file) {
@@ -95,6 +97,7 @@ class NamedFile : public Resource {
       fail("cannot open {}, which was open at the checkpoint: {}; put it back and restart", path, errno_text(errno));
     }
     Fd fd = reopening.lift(opened, path);
+    refuse_substitute(path, owner_);
     if (cut_ && size_of(fd.get()) < length_) {
       fail("{} had {} bytes at the checkpoint and has {} now; put it back, or restart from an earlier checkpoint", path,
            length_, size_of(fd.get()));
@@ -116,6 +119,7 @@ class NamedFile : public Resource {
   int flags_;
   long offset_;
   std::uint64_t length_;
+  uid_t owner_;
   bool cut_;
   FileLocks locks_;
 };

@@ -44,10 +44,13 @@ File File::open(const std::string& path, int flags) {
 }
 
 File File::open_stored(const std::string& path, std::optional<std::uint64_t> bytes) {
-  std::optional<File> file = try_open(path, O_RDONLY);
+  std::optional<File> file = try_open(path, O_RDONLY | O_NONBLOCK);
   if (!file && (errno == ENOENT || errno == ENOTDIR)) throw Damaged(fmt::format("{} is missing", path));
   if (!file) fail_errno("cannot open {}", path);
-  if (const std::uint64_t size = file->stamp().size; bytes && size != *bytes) {
+  struct stat status {};
+  if (system_call(SYS_fstat, file->fd(), &status) < 0) fail_errno("cannot examine {}", path);
+  if (!S_ISREG(status.st_mode)) damaged(path, "it is not a regular file");
+  if (const std::uint64_t size = status.st_size; bytes && size != *bytes) {
     damaged(path, fmt::format("it has {} bytes instead of {}", size, *bytes));
   }
   return std::move(*file);

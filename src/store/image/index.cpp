@@ -13,6 +13,7 @@ namespace belay::store::image {
 namespace {
 
 constexpr std::string_view kIndexMagic = "BELAYIMG";
+constexpr std::size_t kLargestIndex = std::size_t{1} << 30;  // enough for 6 TiB of dense pages
 
 template <class T>
 concept Scalar = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -131,6 +132,7 @@ std::string encode(const Index& index) {
   out.put(kFormatVersion);
   out.put(index);
   out.put(checksum(out.bytes));
+  if (out.bytes.size() > kLargestIndex) fail("the image's index would pass the limit of {} MiB", kLargestIndex >> 20);
   return std::move(out.bytes);
 }
 
@@ -158,6 +160,9 @@ Index decode_index(std::string_view bytes, const std::string& path) {
 
 Index read_index(const std::string& image) {
   const File file = File::open_stored(index_path(image));
+  if (file.stamp().size > kLargestIndex) {
+    damaged(file.path(), fmt::format("it is larger than the limit of {} MiB", kLargestIndex >> 20));
+  }
   return decode_index(file.read_all(), file.path());
 }
 

@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "base/fault_point.h"
+#include "base/trust.h"
 #include "store/image/image.h"
 
 namespace belay::store::image {
@@ -112,7 +113,8 @@ class ObjectKeeper {
 bool is_unchanged(const File& original, const MappedFile& file) {
   const Stamp now = original.stamp();
   if (now == file.stamp) return true;
-  if (now.size != file.stamp.size) return false;
+  // Whoever has put an equal file there could change it once it is mapped.
+  if (now.size != file.stamp.size || is_substitute(file.path)) return false;
   if (file.object.name.empty()) return now.modified == file.stamp.modified;
   return checksum_file(original, file.object.bytes) == file.object.checksum;
 }

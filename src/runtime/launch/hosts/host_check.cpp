@@ -34,7 +34,8 @@ int execution_fault(const std::string& path) {
   return access(path.c_str(), X_OK) == 0 ? 0 : errno;
 }
 
-// The dynamic loader that a program names. Empty for a script, a static program, or one that may not be read.
+}  // namespace
+
 std::string loader_of(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   ElfW(Ehdr) header;
@@ -48,8 +49,6 @@ std::string loader_of(const std::string& path) {
   }
   return "";
 }
-
-}  // namespace
 
 void check_directory(const std::string& directory) {
   if (access((directory + "/.").c_str(), X_OK) == 0) return;

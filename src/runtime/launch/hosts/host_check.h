@@ -14,6 +14,9 @@ void check_directory(const std::string& directory);
 std::string find_program(const std::string& program, const std::string& directory,
                          const std::vector<std::string>& environment);
 
+// The dynamic loader that a program names. Empty for a script, a static program, or one that may not be read.
+std::string loader_of(const std::string& path);
+
 // That the loader finds every library of the program at `path`, given the rank's whole environment. This runs the
 // loader once, so a job on one host may leave it until a rank has exited with status 127.
 void check_libraries(const std::string& path, const std::string& directory,

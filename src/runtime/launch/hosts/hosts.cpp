@@ -1,16 +1,15 @@
 #include "runtime/launch/hosts/hosts.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <climits>
+#include <span>
 #include <unordered_map>
 
 #include "base/error.h"
-#include "base/fd.h"
+#include "base/input_file.h"
 #include "runtime/launch/hosts/slurm.h"
 #include "runtime/launch/net/network.h"
 #include "runtime/launch/system/text.h"
@@ -20,7 +19,8 @@ namespace {
 
 constexpr int kMostSlots = 1 << 20;
 constexpr std::size_t kLongestName = 255;
-constexpr std::size_t kLargestHostfile = std::size_t{64} << 20;
+constexpr std::size_t kLongestLine = 1 << 20;
+constexpr std::size_t kMostWords = 16;  // on a line of a hostfile; each is applied to every host that the line names
 constexpr int kNoCount = 0;
 
 // Names go to ssh, srun and Hydra, none of which may take one for an option or for shell syntax.
@@ -60,44 +60,59 @@ std::vector<std::string_view> split_list(std::string_view list) {
   return items;
 }
 
+// A stretch of a pattern: plain text, and then the numbers in one pair of brackets, if there is one.
+struct Stretch {
+  struct Range {
+    int low;
+    int high;
+    std::size_t width;
+  };
+  std::string_view text;
+  std::vector<Range> ranges;
+  std::size_t count = 1;
+};
+
 // "01-03,7"
-std::vector<std::string> expand_ranges(std::string_view ranges) {
-  std::vector<std::string> numbers;
+void parse_ranges(std::string_view ranges, Stretch& stretch) {
+  stretch.count = 0;
   for (const std::string_view range : split(ranges, ",")) {
     const std::size_t dash = range.find('-');
     const std::string_view first = range.substr(0, dash);
     const std::optional<int> low = whole_number(first);
     const std::optional<int> high = dash == range.npos ? low : whole_number(range.substr(dash + 1));
     if (!low || !high || *high < *low) fail("'{}' is not a range; write it as in node[01-04,7]", last_words(range));
-    check_host_count(numbers.size() + (*high - *low) + 1);
+    check_host_count(stretch.count += std::size_t{1} + (*high - *low));
     check_name(first, "host");
-    for (long n = *low; n <= *high; ++n) numbers.push_back(fmt::format("{:0{}}", n, first.size()));
+    stretch.ranges.push_back({*low, *high, first.size()});
   }
-  if (numbers.empty()) fail("the brackets are empty; write a range as in node[01-04,7]");
-  return numbers;
+  if (stretch.count == 0) fail("the brackets are empty; write a range as in node[01-04,7]");
 }
 
-std::vector<std::string> expand_name(std::string_view pattern) {
-  std::vector<std::string> names{""};
-  while (!pattern.empty()) {
-    std::vector<std::string> endings;
-    std::size_t end = std::min(pattern.find('['), pattern.size());
-    if (end > 0) {
-      endings.emplace_back(pattern.substr(0, end));
-    } else {
-      end = pattern.find(']');
-      if (end == pattern.npos) fail("'{}' lacks its closing bracket", last_words(pattern));
-      endings = expand_ranges(pattern.substr(1, end++ - 1));
-    }
-    pattern.remove_prefix(end);
-    check_host_count(names.size() * endings.size());
-    std::vector<std::string> longer;
-    for (const std::string& name : names) {
-      for (const std::string& ending : endings) check_name(longer.emplace_back(name + ending), "host");
-    }
-    names = std::move(longer);
+// Counts the names before any is made.
+std::vector<Stretch> parse_pattern(std::string_view pattern) {
+  std::vector<Stretch> stretches;
+  for (std::size_t count = 1; !pattern.empty(); check_host_count(count *= stretches.back().count)) {
+    if (stretches.size() == kLongestName) fail("a host's name is longer than {} characters", kLongestName);
+    Stretch& stretch = stretches.emplace_back(Stretch{pattern.substr(0, pattern.find('['))});
+    pattern.remove_prefix(stretch.text.size());
+    if (pattern.empty()) break;
+    const std::size_t end = pattern.find(']');
+    if (end == pattern.npos) fail("'{}' lacks its closing bracket", last_words(pattern));
+    parse_ranges(pattern.substr(1, end - 1), stretch);
+    pattern.remove_prefix(end + 1);
   }
-  return names;
+  return stretches;
+}
+
+void expand(std::span<const Stretch> stretches, std::string name, std::vector<std::string>& names) {
+  if (stretches.empty() || stretches[0].ranges.empty()) {
+    check_name(names.emplace_back(stretches.empty() ? name : name.append(stretches[0].text)), "host");
+    return;
+  }
+  name += stretches[0].text;
+  for (const auto& [low, high, width] : stretches[0].ranges) {
+    for (long n = low; n <= high; ++n) expand(stretches.subspan(1), fmt::format("{}{:0{}}", name, n, width), names);
+  }
 }
 
 // "[user@]names[:count]". An IPv6 address takes a count only when it is in brackets.
@@ -117,8 +132,10 @@ std::vector<Host> parse_entry(std::string_view entry) {
     entry = entry.substr(1, entry.size() - 2);
   }
   if (entry.empty()) fail("a host's name is missing; write it as in node1:4");
+  std::vector<std::string> names;
+  expand(parse_pattern(entry), "", names);
   std::vector<Host> hosts;
-  for (std::string& name : expand_name(entry)) hosts.emplace_back(model).name = std::move(name);
+  for (std::string& name : names) hosts.emplace_back(model).name = std::move(name);
   return hosts;
 }
 
@@ -170,8 +187,11 @@ std::vector<std::string> words_of(std::string_view line) {
 }
 
 std::vector<Host> parse_line(std::string_view line) {
+  if (line.size() > kLongestLine) fail("it is longer than {} MiB; put one host on a line", kLongestLine >> 20);
   const std::vector<std::string> words = words_of(line.substr(0, line.find('#')));
   if (words.empty()) return {};
+  if (words.size() > kMostWords)
+    fail("it has more than {} words; put one host on a line, as in node1 slots=4", kMostWords);
   std::vector<Host> hosts = parse_entries(words[0]);
   for (Host& host : hosts) {
     for (std::size_t i = 1; i < words.size(); ++i) apply_setting(host, words[i]);
@@ -209,17 +229,7 @@ std::vector<Host> list_mentions(std::string_view list) {
   return mentions;
 }
 
-std::vector<Host> read_hostfile(const std::string& path) {
-  const Fd file = Fd::open(path, O_RDONLY);
-  std::string text;
-  for (char block[16384]; text.size() <= kLargestHostfile;) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), block, sizeof block));
-    if (got < 0) fail_errno("cannot read the hostfile {}", path);
-    if (got == 0) return parse_hostfile(text, path);
-    text.append(block, got);
-  }
-  fail("{} is larger than {} MiB; check that it is the hostfile", path, kLargestHostfile >> 20);
-}
+std::vector<Host> read_hostfile(const std::string& path) { return parse_hostfile(read_typed_file(path), path); }
 
 std::vector<Host> pick_hosts(const std::vector<Host>& known, std::vector<Host> wanted, const std::string& hostfile) {
   std::unordered_map<std::string, const Host*> by_name;

@@ -11,6 +11,9 @@
 namespace belay::launch {
 
 inline constexpr int kMostHosts = 1'000'000;
+inline constexpr int kMostRanks = 1'000'000;
+// When a job starts. A host's shared segment has address space for a ring between every two of its ranks.
+inline constexpr int kMostRanksOnHost = 4096;
 
 struct Host {
   std::string name;

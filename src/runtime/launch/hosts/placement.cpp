@@ -38,6 +38,19 @@ int total_slots(const std::vector<Host>& hosts, int per_host) {
   return static_cast<int>(std::min<long>(total, INT_MAX));
 }
 
+void check_rank_count(long ranks) {
+  if (ranks > kMostRanks) fail("{} ranks are more than the limit of {}; ask for fewer with -n", ranks, kMostRanks);
+}
+
+void check_crowding(const std::vector<Host>& hosts, const Placement& placement) {
+  std::vector<int> load(hosts.size());
+  for (const int host : placement) ++load[host];
+  const auto most = std::max_element(load.begin(), load.end());
+  if (*most <= kMostRanksOnHost) return;
+  fail("{} would get {} ranks, and the limit for one host is {}; ask for fewer with -n, or name more hosts",
+       hosts[most - load.begin()].name, *most, kMostRanksOnHost);
+}
+
 Placement place(const std::vector<Host>& hosts, int ranks, int per_host, const Together& together) {
   BELAY_ASSERT(!hosts.empty());
   const std::vector<int> leader = leaders_of(ranks, together);

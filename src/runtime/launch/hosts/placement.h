@@ -16,6 +16,10 @@ using Together = std::vector<std::vector<int>>;
 // The number of ranks of a job that names none. `per_host`, unless 0, stands in for every host's slots.
 int total_slots(const std::vector<Host>& hosts, int per_host = 0);
 
+// These throw a Failure past kMostRanks, and past kMostRanksOnHost.
+void check_rank_count(long ranks);
+void check_crowding(const std::vector<Host>& hosts, const Placement& placement);
+
 // Fills each host's slots in turn, and wraps round while ranks are left.
 Placement place(const std::vector<Host>& hosts, int ranks, int per_host = 0, const Together& together = {});
 

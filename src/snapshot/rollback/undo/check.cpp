@@ -1,9 +1,16 @@
 #include "snapshot/rollback/undo/apply.h"
 
+#include "base/trust.h"
+
 namespace belay::snapshot::rollback {
 namespace {
 
+constexpr const char* kSubstituted = "another user has put something in its place, or in its folder's";
+
+bool was_substituted(const std::string& path) { return status_of(path) && is_substitute(path); }
+
 std::optional<std::string> fault_of_name(const Plan& plan, const std::string& path, const Plan::Source& source) {
+  if (was_substituted(parent_path(path)) || was_substituted(path)) return kSubstituted;
   if (source.note().kind == Kind::kAbsent) return std::nullopt;
   if (const std::string parent = parent_path(path); !plan.names.contains(parent) && !is_folder(parent)) {
     return "its folder is gone";
@@ -31,6 +38,7 @@ std::optional<std::string> fault_of_content(const Plan& plan, const std::string&
   const std::string present = is_kept ? name->second.kept_file() : path;
   const std::optional<struct stat> status = status_of(present);
   if (!status) return "something else has removed it since";
+  if (was_substituted(path)) return kSubstituted;
   if (!S_ISREG(status->st_mode)) return "something else has replaced it since";
   if (!content.saved.gaps({static_cast<std::uint64_t>(status->st_size), content.length}).empty()) {
     return fmt::format("it had {} bytes then, and something else has cut it to {} or replaced it", content.length,

@@ -53,7 +53,7 @@ std::optional<std::string> read_data(const File& file, const Entry& entry) {
 }  // namespace
 
 Context Context::of_job(const std::string& folder) {
-  const File settings = File::open(undo_path(folder) + "/settings", O_RDONLY);
+  const File settings = File::open_stored(undo_path(folder) + "/settings");
   return {control::decode<Settings>(settings.read_all()), parent_path(parent_path(name_of(settings.fd())))};
 }
 
@@ -165,7 +165,7 @@ void LogWriter::abandon_unsealed() {
 }
 
 Log Log::read(const std::string& path) {
-  const File file = File::open(path, O_RDONLY);
+  const File file = File::open_stored(path);
   Prefix head;
   file.read_at(0, &head, sizeof head);
   const std::uint64_t file_length = file.stamp().size;

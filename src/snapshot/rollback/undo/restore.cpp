@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/fault_point.h"
+#include "base/input_file.h"
 #include "control/codec.h"
 #include "snapshot/rollback/undo/apply.h"
 
@@ -41,7 +42,8 @@ void prepare(const std::string& folder, const Settings& settings) {
   const std::string undo = undo_path(folder);
   const std::string encoded = control::encode(canonical_settings(settings));
   const std::string path = undo + "/settings";
-  if (path_exists(undo + "/clock") && path_exists(path) && read_file(path) == encoded) return;
+  if (path_exists(undo + "/clock") && path_exists(path) && read_stored_file(path, control::kMaxEncodedBytes) == encoded)
+    return;
   make_private_folder(undo);
   Fd::open(undo + "/clock", O_WRONLY | O_CREAT);
   replace_file(path, encoded, Durable::kYes);

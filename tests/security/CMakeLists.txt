@@ -1,0 +1,1 @@
+belay_test_program(holder SOURCES holder.c USES mpi_abi)
