@@ -14,7 +14,12 @@ namespace belay::arch {
 // Copies whole cache lines with stores that go to memory and take no line from its present owner. Later stores may be
 // seen first.
 inline void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes) {
-  for (std::size_t at = 0; at < bytes; at += kCacheLine) {
+  // A load waits for an earlier store to the same place in another page, and these stores linger. So if the destination
+  // is a little ahead of the source within a page, the copy goes backwards.
+  const std::uintptr_t lead = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+  const bool backwards = (lead - 1) % kPageSize < 8 * kCacheLine;
+  const std::size_t step = backwards ? -kCacheLine : kCacheLine;
+  for (std::size_t at = backwards ? bytes - kCacheLine : 0; at < bytes; at += step) {
     const auto* in = reinterpret_cast<const __m128i*>(from + at);
     auto* out = reinterpret_cast<__m128i*>(to + at);
     const __m128i line[] = {_mm_loadu_si128(in), _mm_loadu_si128(in + 1), _mm_loadu_si128(in + 2),

@@ -11,6 +11,8 @@
 namespace belay::transport {
 namespace {
 
+// The lines of so short a frame can all be on their way at once.
+constexpr std::size_t kLongestShortFrame = 640;
 // Longer frames are copied at the memory's full speed anyway, or past the cache.
 constexpr std::size_t kLongestPreparedFrame = 1600;
 
@@ -54,8 +56,9 @@ RingWriter::RingWriter(std::byte* memory, std::size_t bytes, RingProgress* progr
     const void* found = std::memchr(held(at_), 1, held(end_) - held(at_));
     clear_until_ = found ? begin_ + (static_cast<const std::uint8_t*>(found) - held(begin_)) * kLine : end_;
   }
+  expected_ = length <= kLongestShortFrame ? length : 0;
   if (length > kLongestPreparedFrame) return;
-  const std::size_t ahead = std::max(kLookAhead, 2 * length);
+  const std::size_t ahead = std::max(kLookAhead, length + expected_);
   for (const std::byte* line = at_ + ahead - length + kLine; line <= at_ + ahead && line < stop_; line += kLine) {
     arch::prefetch_for_write(line);
   }

@@ -73,11 +73,16 @@ class RingWriter : public RingEnd {
     if (footprint(bytes) != kLine || next >= clear_until_) return commit_with_care(header, bytes);
     word(at_).store(header, std::memory_order_release);
     at_ = next;
+    expected_ = 0;
     arch::prefetch_for_write(next + kLookAhead);
   }
 
   std::uint64_t written() const { return position(at_); }
-  void claim_next_line() const { arch::prefetch_for_write(at_); }
+  // Takes from the reader the lines that a frame like the last would need.
+  void expect_to_write() const {
+    arch::prefetch_for_write(at_);
+    for (std::size_t line = kLine; line < expected_; line += kLine) arch::prefetch_for_write(at_ + line);
+  }
 
   // Returns whether the reader has moved since it was last asked.
   bool ask_reader() {
@@ -95,6 +100,7 @@ class RingWriter : public RingEnd {
 
   std::byte* stop_ = nullptr;         // the lines up to here are known to be free
   std::byte* clear_until_ = nullptr;  // and those up to here to have held no payload
+  std::size_t expected_ = 0;
   std::uint64_t consumed_ = 0;
   std::vector<std::uint8_t> held_payload_;  // for each line
   bool populated_ = false;

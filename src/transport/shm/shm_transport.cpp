@@ -166,7 +166,7 @@ bool ShmTransport::poll(Inlet& inlet) {
       continue;
     const RingReader::Frame frame = from->reader.front();
     if (!frame) continue;
-    from->lane.ring.claim_next_line();  // an answer is likely, and then need not wait for its line
+    from->lane.ring.expect_to_write();  // an answer is likely, and then need not wait for its lines
     take_frame(*from, frame, inlet);
     if (inlet.expects_more != 0) take_run(*from, RingEnd::footprint(frame.bytes()), inlet);
     if (from->reader.writer_waited()) [[unlikely]]

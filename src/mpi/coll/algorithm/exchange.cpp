@@ -106,10 +106,6 @@ void allgather_by_hosts(Schedule& schedule, const Shape& shape, const Blocks& al
   broadcast(schedule, host, all.run(0, shape.all().size), 0);
 }
 
-bool use_bruck(const Team& team, const Blocks& blocks, Lengths lengths) {
-  return lengths == Lengths::equal && !tuning::star(team) && blocks[0].bytes <= tuning::kBruckBlockBytes;
-}
-
 // Block k of `work` has k places to go, and moves in the rounds that the bits of k name. `out` may be `in`.
 void alltoall_by_bruck(Schedule& schedule, const Team& team, const Blocks& out, const Blocks& in) {
   const int size = team.size;
@@ -140,6 +136,32 @@ void alltoall_by_bruck(Schedule& schedule, const Team& team, const Blocks& out, 
     for_moving_runs([&](const Buffer& run, int at, int count) { schedule.copy(arriving.run(at, count), run); });
   }
   for (int block = 0; block < size; ++block) schedule.copy(work[block], in[team.before(team.rank, block)]);
+}
+
+// Two messages for each member, where direct ones would be one for each pair. `out` may be `in`.
+void alltoall_through_first(Schedule& schedule, const Team& team, const Blocks& out, const Blocks& in) {
+  const int size = team.size;
+  const std::size_t bytes = in[0].bytes;
+  Blocks rows, columns;
+  if (team.rank == 0) {
+    rows = {schedule.scratch(size * size * bytes), Element{}, Partition::equal(size * bytes)};
+    columns = {schedule.scratch(size * size * bytes), Element{}, Partition::equal(size * bytes)};
+  }
+  gather(schedule, team, out.run(0, size), rows, Lengths::varying, 0);
+  for (int to = 0; to < size && team.rank == 0; ++to) {
+    for (int from = 0; from < size; ++from) {
+      schedule.copy({rows[from].base + to * bytes, bytes}, {columns[to].base + from * bytes, bytes});
+    }
+  }
+  scatter(schedule, team, columns, in.run(0, size), Lengths::varying, 0);
+}
+
+// Returns false, having done nothing, if the blocks are better sent directly.
+bool forward_alltoall(Schedule& schedule, const Team& team, const Blocks& out, const Blocks& in, Lengths lengths) {
+  if (lengths != Lengths::equal || tuning::all_pairs(team) || in[0].bytes > tuning::kForwardedBlockBytes) return false;
+  if (!tuning::star(team)) return alltoall_by_bruck(schedule, team, out, in), true;
+  if (team.crowded) alltoall_through_first(schedule, team, out, in);
+  return team.crowded;
 }
 
 }  // namespace
@@ -175,7 +197,7 @@ void allgather(Schedule& schedule, const Shape& shape, const Buffer& own, const 
 }
 
 void alltoall(Schedule& schedule, const Team& team, const Blocks& out, const Blocks& in, Lengths lengths) {
-  if (use_bruck(team, in, lengths)) return alltoall_by_bruck(schedule, team, out, in);
+  if (forward_alltoall(schedule, team, out, in, lengths)) return;
   if (team.size == 2) {
     swap_with_other(schedule, team, out[1 - team.rank], in);
   } else {
@@ -189,7 +211,7 @@ void alltoall(Schedule& schedule, const Team& team, const Blocks& out, const Blo
 
 // In round k the members whose numbers add up to k swap their blocks, each sending from a copy.
 void alltoall_in_place(Schedule& schedule, const Team& team, const Blocks& blocks, Lengths lengths) {
-  if (use_bruck(team, blocks, lengths)) return alltoall_by_bruck(schedule, team, blocks, blocks);
+  if (forward_alltoall(schedule, team, blocks, blocks, lengths)) return;
   std::size_t capacity = std::min(blocks.total_bytes(team.size), tuning::kWindowBytes);
   for (int member = 0; member < team.size; ++member) capacity = std::max(capacity, blocks[member].bytes);
   std::byte* const copies = schedule.scratch(capacity);

@@ -14,8 +14,8 @@ inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kShortBytes = 2 * kKiB;
 // A gather, scatter or allgather goes through other ranks while it moves no more than this in all.
 inline constexpr std::size_t kForwardedBytes = 256 * kKiB;
-// Bruck's all-to-all sends each block log(n) / 2 times, which pays only for tiny ones.
-inline constexpr std::size_t kBruckBlockBytes = 256;
+// An all-to-all that goes through other ranks sends each block several times, which pays only for tiny ones.
+inline constexpr std::size_t kForwardedBlockBytes = 256;
 // How many peers an all-to-all addresses at once, and how much it sets aside for that when in place.
 inline constexpr int kWindowPeers = 32;
 inline constexpr std::size_t kWindowBytes = 1024 * kKiB;
