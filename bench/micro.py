@@ -29,10 +29,10 @@ class Waiting:
         for pipe in self.pipes:
             os.write(pipe, f"{line}\n".encode())
 
-    def run(self, case: str) -> Values:
+    def run(self, case: str, label: str = "") -> Values:
         self.tell(case)
         self.running.read_until(f"{case} ")
-        return {case: float(self.running.lines[-1].split()[1])}
+        return {label or case: float(self.running.lines[-1].split()[1])}
 
 
 @contextlib.contextmanager
@@ -56,7 +56,10 @@ def uses_threads(cases: Sequence[str]) -> bool:
     return any("thread" in case for case in cases)
 
 
-def measure(jobs: Mapping[str, Job], cases: Sequence[str], rounds: int, milliseconds: float) -> list[Row]:
+def measure(
+    jobs: Mapping[str, Job], cases: Sequence[str], rounds: int, milliseconds: float, floors: Mapping[str, str] = {}
+) -> list[Row]:
+    """`floors` names for some cases another, which the first job runs as a further contender."""
     rows = []
     with fresh_directory(), contextlib.ExitStack() as stack:
         waiting = {
@@ -64,5 +67,8 @@ def measure(jobs: Mapping[str, Job], cases: Sequence[str], rounds: int, millisec
             for number, (name, job) in enumerate(jobs.items())
         }
         for case in cases:
-            rows += compare({name: partial(job.run, case) for name, job in waiting.items()}, rounds)
+            contenders = {name: partial(job.run, case) for name, job in waiting.items()}
+            if case in floors:
+                contenders["floor"] = partial(next(iter(waiting.values())).run, floors[case], case)
+            rows += compare(contenders, rounds)
     return rows

@@ -30,6 +30,7 @@ class Table:
     mean_limit: Optional[float] = None
     case_limit: Optional[float] = None
     curves: bool = False  # whether the rows are also drawn, across the columns
+    summarised: bool = True  # whether its ratios belong in the summary and the plot
 
     def ratios(self) -> list[float]:
         return [row.ratio for row in self.rows if row.ratio is not None]

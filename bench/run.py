@@ -26,6 +26,7 @@ GROUPS: dict[str, Callable[[speed.Bench], list[Table]]] = {
     "files": speed.built_in("MPI-IO", speed.FILES),
     "threads": speed.built_in("Threads", ["thread-multiple:8"], ["two-threads:8"]),
     "crowded": speed.crowded,
+    "floors": speed.floors,
     "backends": speed.backends,
     "logging": speed.logging,
     "scaling": speed.scaling,
@@ -78,7 +79,7 @@ def load(path: Path) -> list[Table]:
 
 
 def overview(results: dict[str, list[Table]]) -> list[Table]:
-    tables = [table for group in results.values() for table in group]
+    tables = [table for group in results.values() for table in group if table.summarised]
     if not all(group in results for group in BUILT_IN):
         return tables
     rows = [row for group in BUILT_IN for table in results[group] for row in table.rows]

@@ -36,6 +36,9 @@ ONE_SIDED = [
 FILES = cases("file-independent file-collective file-strided", 4 * KIB, MIB)
 CROWDED = ["barrier", "comm-split", *cases("exchange bcast allreduce alltoall", 8, 10_000, 400_000)]
 CROWDED += [*cases("reduce allgather", 8, 10_000), "iallreduce:8"]
+FLOORS = {case: "floor-line" for case in ["barrier", *cases("latency allreduce", 8)]}
+FLOORS |= {f"{name}:{size}": f"floor-copy:{size}" for name in ("latency", "exchange") for size in (MIB, 64 * MIB)}
+CROWDED_FLOORS = {case: "floor-turn" for case in ["barrier", *cases("exchange bcast allreduce", 8)]}
 SAMPLE = ["barrier", *cases("latency stream exchange bcast allreduce alltoall", 8, 1000, 20_000, MIB)]
 SHORT = ["barrier", *cases("latency stream exchange bcast allreduce", 8, 1000, 20_000)]
 
@@ -77,6 +80,19 @@ def crowded(bench: Bench) -> list[Table]:
         Table(f"{ranks} ranks", bench.against_stock(CROWDED, ranks), mean_limit=0.5)
         for ranks in ((4,) if bench.quick else (3, 4, 8, 16))
     ]
+
+
+def floors(bench: Bench) -> list[Table]:
+    def against_floors(ranks: int, chosen: dict[str, str], libraries: Sequence[str]) -> list[Row]:
+        jobs = {NAMES[each]: bench.native(each, ranks) for each in libraries}
+        return micro.measure(jobs, list(chosen), bench.rounds, bench.milliseconds, chosen)
+
+    rows = against_floors(2, FLOORS, list(NAMES))
+    for ranks in (4,) if bench.quick else (4, 16):
+        crowded_rows = against_floors(ranks, CROWDED_FLOORS, ["belay", "openmpi"])
+        rows += [replace(row, case=f"{ranks} ranks, {row.case}") for row in crowded_rows]
+    note = "Here the ratio is Belay's time to the floor's, or to a library's if that is less."
+    return [Table("Floors", rows, note, summarised=False)]
 
 
 def backends(bench: Bench) -> list[Table]:

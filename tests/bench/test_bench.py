@@ -23,6 +23,13 @@ def test_every_case_gives_right_results(bench, ranks):
     assert [line.split()[0] for line in lines] == [*cases, "done"]
 
 
+def test_the_floors_run(bench):
+    groups = bench("speed_groups")
+    cases = sorted({*groups.FLOORS.values(), *groups.CROWDED_FLOORS.values()})
+    lines = belay("run", "-n", 2, program("bench_micro"), 0, "single", *cases).stdout.splitlines()
+    assert [line.split()[0] for line in lines] == [*cases, "done"]
+
+
 def test_a_ratio_is_the_median_against_each_rounds_faster_baseline(bench):
     times = {"Belay": iter([1, 4, 9]), "a": iter([10, 5, 20]), "b": iter([5, 10, 18])}
     contenders = {name: lambda each=each: {"case": next(each)} for name, each in times.items()}

@@ -22,8 +22,8 @@ std::string running = "start-up";
 double run(const std::string& argument) {
   const std::size_t colon = argument.find(':');
   const int size = colon == std::string::npos ? 0 : std::stoi(argument.substr(colon + 1));
-  for (const auto cases :
-       {micro::message_cases, micro::collective_cases, micro::one_sided_cases, micro::object_cases}) {
+  for (const auto cases : {micro::message_cases, micro::collective_cases, micro::one_sided_cases, micro::object_cases,
+                           micro::floor_cases}) {
     for (const micro::Case& each : cases()) {
       if (argument.substr(0, colon) == each.name) return each.run(size);
     }

@@ -24,6 +24,7 @@ std::vector<Case> message_cases();
 std::vector<Case> collective_cases();
 std::vector<Case> one_sided_cases();
 std::vector<Case> object_cases();
+std::vector<Case> floor_cases();
 
 inline int rank = 0;
 inline int ranks = 0;
