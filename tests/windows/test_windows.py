@@ -1,10 +1,11 @@
 """Checkpoints and restarts in the middle of one-sided communication."""
 
 import os
+from pathlib import Path
 
 import pytest
 
-from harness import TRANSPORTS, belay, program, wait_until
+from harness import BELAY, TRANSPORTS, belay, program, wait_until
 
 FLAVORS = ["create", "allocate", "shared"]
 
@@ -50,6 +51,16 @@ def test_a_get_that_waits_for_its_lock_ends_where_its_origin_cannot_copy(job):
 def test_copies_between_processes_may_be_forbidden():
     environment = dict(os.environ, BELAY_NO_SINGLE_COPY="1")
     assert "cases passed" in belay("run", "-n", 2, program("mpi_rma"), env=environment).stdout
+
+
+@pytest.mark.skipif(len(Path("/proc/swaps").read_text().splitlines()) > 1, reason="swapped pages look like unused ones")
+def test_a_sparse_window_stays_sparse(job):
+    job.run("-n", 2, program("sparse_window"))
+    wait_until(lambda: job.stdout.count("ready") == 2, "the program to be ready")
+    job.checkpoint()
+    job.kill()
+    (job.workspace / "go").touch()
+    assert job.spawn(BELAY, "restart", job.folder).wait().endswith("right, sparse\n" * 2)
 
 
 def test_more_ranks_than_a_fence_addresses_directly():
