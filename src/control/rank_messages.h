@@ -156,7 +156,8 @@ struct Backend {
   std::string stub;                      // the guest's main program
   std::vector<std::string> environment;  // whole, as NAME=VALUE
   std::string litter_folder;             // where to leave links to the shared-memory files that it creates
-  BELAY_FIELDS(library, stub, environment, litter_folder)
+  bool switch_by_system_call = false;    // a restored rank knows only what its first kernel allowed
+  BELAY_FIELDS(library, stub, environment, litter_folder, switch_by_system_call)
 };
 
 struct Logging {

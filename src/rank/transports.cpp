@@ -25,6 +25,7 @@ Transports::Transports(const control::Attach& attach, Fd pmi, int rank, const Da
                                         .stub = backend.stub,
                                         .environment = backend.environment,
                                         .litter_folder = backend.litter_folder,
+                                        .switch_by_system_call = backend.switch_by_system_call,
                                         .pmi = std::move(pmi),
                                         .rank = rank,
                                         .size = size,

@@ -61,7 +61,7 @@ def preload():
     return ["env", f"LD_PRELOAD={Path('without_fsgsbase.so').resolve()}"]
 
 
-@pytest.mark.parametrize("at_first", [["NO_FSGSBASE=1"]], ids=["throughout"])
+@pytest.mark.parametrize("at_first", [["NO_FSGSBASE=1"], []], ids=["throughout", "only at the restart"])
 def test_without_fsgsbase(preload, at_first):
     trace = ["strace", "--daemonize", "--follow-forks", "--seccomp-bpf", "--trace=arch_prctl", "--output=calls"]
     with MainJob(BUILD, [*preload, *at_first]) as job:

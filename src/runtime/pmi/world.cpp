@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <map>
 
+#include "arch/guest_switch.h"
 #include "base/error.h"
 #include "control/codec.h"
 #include "control/socket.h"
@@ -178,7 +179,8 @@ World::World(WorldPlan plan, Callbacks callbacks) : parts_(new Parts{std::move(c
   parts_->backend = {.library = plan.library.path,
                      .stub = plan.helpers + "/belay-guest",
                      .environment = backend_environment(std::move(plan.environment), plan.library, site),
-                     .litter_folder = site.scratch};
+                     .litter_folder = site.scratch,
+                     .switch_by_system_call = !arch::can_write_thread_pointer()};
   Exchange exchange = parts_->callbacks.allgather;
   if (site.one_host) exchange = [this](std::string blob) { gathered({std::move(blob)}); };
   if (plan.library.protocol == Protocol::kPmix) {

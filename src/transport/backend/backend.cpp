@@ -2,12 +2,10 @@
 // are warm.
 #include "transport/backend/backend.h"
 
-#include <arch/syscall.h>
-#include <sys/resource.h>
-
 #include <utility>
 
 #include "base/error.h"
+#include "base/restrictions.h"
 #include "transport/backend/inbox.h"
 #include "transport/backend/outbox.h"
 #include "transport/backend/payloads.h"
@@ -41,7 +39,8 @@ class LibraryTransport final : public Backend {
                 .environment = std::move(settings.environment),
                 .litter_folder = std::move(settings.litter_folder),
                 .gift = std::move(settings.pmi),
-                .gift_variable = "PMI_FD"},
+                .gift_variable = "PMI_FD",
+                .switch_by_system_call = settings.switch_by_system_call},
                run_boot, this) {
     await_library(settings.interrupt);
     if (library_.rank() != settings.rank || library_.size() != settings.size) {
@@ -51,7 +50,8 @@ class LibraryTransport final : public Backend {
           path_, library_.rank(), library_.size(), settings.rank, settings.size);
     }
     name_ = short_version(library_.version());
-    if (!inbox_.open(slots()) || !outbox_.add_slots()) fail("no memory is left for the MPI library{}", address_limit());
+    if (!inbox_.open(slots()) || !outbox_.add_slots())
+      fail("no memory is left for the MPI library{}", address_limit_hint());
   }
 
   const std::string& library() const override { return name_; }
@@ -104,13 +104,6 @@ class LibraryTransport final : public Backend {
     self->library_.load_and_initialise(linker, self->path_.c_str());
   }
 
-  static std::string address_limit() {
-    rlimit limit{};
-    arch::syscall(SYS_getrlimit, RLIMIT_AS, &limit);
-    if (limit.rlim_cur == RLIM_INFINITY) return {};
-    return fmt::format(" (`ulimit -v` allows this process {} MiB, which may be too little)", limit.rlim_cur >> 20);
-  }
-
   void await_library(int interrupt) {
     using enum guest::Guest::Boot;
     switch (guest_.await_boot(interrupt, kBootPatience)) {
@@ -121,7 +114,7 @@ class LibraryTransport final : public Backend {
              kBootPatience.count());
       case kLost:
         fail("the MPI library {} did not start: it {}{}; check it with `belay doctor`, or choose another with --mpi",
-             path_, guest_.why_lost(), address_limit());
+             path_, guest_.why_lost(), address_limit_hint());
     }
   }
 

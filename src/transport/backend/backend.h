@@ -20,6 +20,7 @@ struct BackendSettings {
   std::string stub;
   std::vector<std::string> environment;
   std::string litter_folder;
+  bool switch_by_system_call = false;
   Fd pmi;  // the PMI-1 socket, if the library speaks that
   int rank = 0;
   int size = 1;
