@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdlib>
+#include <span>
 
 #include "abi/binding/dialect.h"
 
@@ -55,7 +56,7 @@ struct ValueCodec {
 struct StatusCodec {
   using Foreign = int;
   using Standard = MPI_Status;
-  static MPI_Status unset() { return {kUnset, kUnset, kUnset, {kUnset, kUnset, kUnset}}; }
+  static MPI_Status unset() { return {kUnset, kUnset, kUnset, {kUnset, kUnset, kUnset, kUnset, kUnset}}; }
   static int stride() { return kDialect.limits.f_status_size; }
   static MPI_Status load(const int* foreign) { return load_status(foreign); }
   static void store(const MPI_Status& standard, int* foreign) { store_status(standard, foreign); }
@@ -114,16 +115,24 @@ class Cells {
 
   Cells(Codec codec, Foreign* foreign, MPI_Count count, Flow flow)
       : codec_(codec), foreign_(foreign), count_(foreign && count > 0 ? count : 0), flow_(flow), values_(count_) {
-    for (std::size_t i = 0; i < count_; ++i)
-      values_.data()[i] = flow == Flow::out ? codec.unset() : codec.load(foreign + i * codec.stride());
+    for (auto& value : values()) {
+      value = flow == Flow::out ? codec.unset() : codec.load(foreign);
+      foreign += codec.stride();
+    }
   }
   ~Cells() {
     if (flow_ == Flow::in) return;
-    for (std::size_t i = 0; i < count_; ++i) codec_.store(values_.data()[i], foreign_ + i * codec_.stride());
+    Foreign* foreign = foreign_;
+    for (const auto& value : values()) {
+      codec_.store(value, foreign);
+      foreign += codec_.stride();
+    }
   }
   typename Codec::Standard* get() { return foreign_ ? values_.data() : nullptr; }
 
  private:
+  std::span<typename Codec::Standard> values() { return {values_.data(), count_}; }
+
   Codec codec_;
   Foreign* foreign_;
   std::size_t count_;

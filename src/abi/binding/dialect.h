@@ -87,7 +87,8 @@ inline int translate_value(Family family, int value, const Wildcards& wildcards,
   if (family != Family::rank && family != Family::tag)
     return family == Family::error && value == MPI_SUCCESS ? value : lookup(family, value);
   const unsigned index = ~value;  // -1 is the first
-  if (index >= kWildcards) return value;
+  if (index >= kWildcards) [[likely]]
+    return value;
   return family == Family::rank ? wildcards.ranks[index] : wildcards.tags[index];
 }
 inline int standard_value(Family family, int foreign) {
@@ -160,10 +161,12 @@ MPI_Status load_status_with_error(const int* foreign);
 // Leaves alone the fields that are kUnset.
 inline void store_status(const MPI_Status& standard, int* foreign) {
   const Limits& layout = kDialect.limits;
-  if (standard.MPI_SOURCE != kUnset) foreign[layout.f_source] = foreign_value(Family::rank, standard.MPI_SOURCE);
-  if (standard.MPI_TAG != kUnset) foreign[layout.f_tag] = foreign_value(Family::tag, standard.MPI_TAG);
+  if (standard.MPI_SOURCE != kUnset) [[likely]]
+    foreign[layout.f_source] = foreign_value(Family::rank, standard.MPI_SOURCE);
+  if (standard.MPI_TAG != kUnset) [[likely]]
+    foreign[layout.f_tag] = foreign_value(Family::tag, standard.MPI_TAG);
   if (standard.MPI_ERROR != kUnset) foreign[layout.f_error] = foreign_error(standard.MPI_ERROR);
-  if (standard.MPI_internal[kBytesHigh] != kUnset || standard.MPI_internal[kCancelled] != kUnset)
+  if (standard.MPI_internal[kBytesHigh] != kUnset || standard.MPI_internal[kCancelled] != kUnset) [[likely]]
     store_transfer(transfer_of(standard), foreign);
 }
 
