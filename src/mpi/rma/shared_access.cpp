@@ -29,7 +29,7 @@ struct SharedAccess::Control {
 SharedAccess::SharedAccess(int rank, int size)
     : rank_(rank),
       size_(size),
-      control_bytes_(sizeof(Control) + align_up((size + 7) / 8, arch::kCacheLine)),
+      control_bytes_(align_up(sizeof(Control) + (size + 7) / 8, 2 * arch::kCacheLine)),
       posts_seen_(size / 64 + 1) {}
 
 std::unique_ptr<SharedAccess> SharedAccess::create(Comm& comm, std::span<const Segment> segments,

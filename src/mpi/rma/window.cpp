@@ -24,8 +24,10 @@ Window::Window(Comm& parent, int flavor, void* base, Segment own)
 void Window::allocate() {
   const auto packed = [](const Segment& segment) { return segment.alignment == 1; };
   const auto beyond_a_page = [](const Segment& segment) { return segment.alignment > kPageAlignment; };
-  if (std::ranges::any_of(segments_, packed))
-    for (Segment& segment : segments_) segment.alignment = 1;
+  const bool all_packed = std::ranges::any_of(segments_, packed);
+  // CPUs fetch cache lines in pairs, so ranks that share a pair slow each other down.
+  for (Segment& segment : segments_)
+    segment.alignment = all_packed ? 1 : std::max(segment.alignment, 2 * arch::kCacheLine);
 
   if (comm_->size() > 1 && (flavor_ == MPI_WIN_FLAVOR_SHARED || std::ranges::none_of(segments_, beyond_a_page))) {
     std::string obstacle;
