@@ -33,11 +33,12 @@ struct CInvokers {
     call_user<void>(function, in, inout, &length, &handle);
   }
 
-  static void handle_error(mpi::UserFunction function, mpi::CallbackObject object, int code) {
+  static int handle_error(mpi::UserFunction function, mpi::CallbackObject object, int code) {
     // Wide enough for a file, which is a pointer even where other handles are ints.
     auto handle = (MPI_Aint)Abi::handle(kind_of(object), object.handle);
     code = Abi::value(Family::error, code);
     reinterpret_cast<void (*)(void*, int*, ...)>(function)(&handle, &code, nullptr);
+    return Abi::error(code);
   }
 
   static int copy_attribute(mpi::UserFunction function, mpi::CallbackObject object, int keyval, void* state,

@@ -24,10 +24,11 @@ struct FortranInvokers {
     call_user<void>(function, in, inout, &length, &handle);
   }
 
-  static void handle_error(mpi::UserFunction function, mpi::CallbackObject object, int code) {
+  static int handle_error(mpi::UserFunction function, mpi::CallbackObject object, int code) {
     int handle = foreign_number(object.handle);
     code = foreign_error(code);
     call_user<void>(function, &handle, &code);
+    return standard_value(Family::error, code);
   }
 
   static int copy_attribute(mpi::UserFunction function, mpi::CallbackObject object, int keyval, void* state,

@@ -47,7 +47,7 @@ void reduce(UserFunction function, void* in, void* inout, MPI_Count count, MPI_D
   call_user<void>(proxy, in, inout, static_cast<int>(count), foreign_number(type), function);
 }
 
-void handle_error(UserFunction function, mpi::CallbackObject object, int code) {
+int handle_error(UserFunction function, mpi::CallbackObject object, int code) {
   const UserFunction proxy = proxy_of(function);
   if (!proxy) return Plain::handle_error(function, object, code);
   using Kind = mpi::CallbackObject::Kind;
@@ -55,6 +55,7 @@ void handle_error(UserFunction function, mpi::CallbackObject object, int code) {
   MPI_Aint handle = handle_in(object);
   code = foreign_error(code);
   call_user<void>(proxy, kind, &handle, &code, function);
+  return standard_value(Family::error, code);
 }
 
 constexpr int kPointerAttribute = 0;
@@ -101,9 +102,10 @@ void reduce_with_state(UserFunction address, void* in, void* inout, MPI_Count co
   call_user<void>(closure.function, in, inout, count, foreign_number(type), closure.state);
 }
 
-void handle_error_with_state(UserFunction address, mpi::CallbackObject object, int code) {
+int handle_error_with_state(UserFunction address, mpi::CallbackObject object, int code) {
   const Closure& closure = *reinterpret_cast<const Closure*>(address);
   call_user<void>(closure.function, handle_in(object), foreign_error(code), closure.state);
+  return code;
 }
 
 constexpr mpi::Invokers kWithState = {INT64_MAX, reduce_with_state, handle_error_with_state};

@@ -1,30 +1,9 @@
 #include "mpi/comm/comm.h"
 
-#include <unordered_map>
-#include <unordered_set>
-
 #include "mpi/comm/context.h"
 #include "mpi/core/error.h"
 
 namespace belay::mpi {
-namespace {
-
-struct ContextBook {
-  std::unordered_set<std::uint64_t> live;
-  std::unordered_map<std::uint64_t, std::uint64_t> uses_of_identity;
-};
-
-ContextBook& context_book() {
-  static constinit ContextBook* book = nullptr;
-  if (!book) book = new ContextBook;
-  return *book;
-}
-
-}  // namespace
-
-std::uint64_t next_context_for(std::uint64_t identity) {
-  return mix_context(identity, context_book().uses_of_identity[identity]++);
-}
 
 Comm::Comm(std::uint64_t context, Ref<Group> group, Ref<Group> remote)
     : context_(context),
@@ -34,11 +13,10 @@ Comm::Comm(std::uint64_t context, Ref<Group> group, Ref<Group> remote)
       remote_(std::move(remote)) {
   peers_ = peers().map();
   peer_count_ = peers().size();
-  if (!context_book().live.insert(context).second)
-    error(MPI_ERR_INTERN, "the new communicator's context clashes with a live one's; make it again");
+  claim_context(context);
 }
 
-Comm::~Comm() { context_book().live.erase(context_); }
+Comm::~Comm() { release_context(context_); }
 
 Comm& Comm::local() {
   if (!remote_) return *this;

@@ -46,7 +46,7 @@ using UserFunction = void (*)();
 struct Invokers {
   MPI_Count max_count;  // of one call to a reduction or a conversion
   void (*reduce)(UserFunction, void* in, void* inout, MPI_Count count, MPI_Datatype type);
-  void (*handle_error)(UserFunction, CallbackObject object, int code);
+  int (*handle_error)(UserFunction, CallbackObject object, int code);
   int (*copy_attribute)(UserFunction, CallbackObject object, int keyval, void* state, const AttributeValue& in,
                         AttributeValue& out, bool& keep);
   int (*delete_attribute)(UserFunction, CallbackObject object, int keyval, const AttributeValue& value, void* state);
@@ -80,7 +80,8 @@ class Callback {
     }
   }
 
-  void handle_error(CallbackObject object, int code) const { invokers_->handle_error(function_, object, code); }
+  // Returns the code as the function has left it, which the failed call then returns, as in MPICH and Open MPI.
+  int handle_error(CallbackObject object, int code) const { return invokers_->handle_error(function_, object, code); }
 
   // The calls below return the function's error code. These two also stand in for the predefined functions.
   int copy_attribute(CallbackObject object, int keyval, void* state, const AttributeValue& in, AttributeValue& out,

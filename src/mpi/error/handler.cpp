@@ -1,10 +1,8 @@
 #include "mpi/error/handler.h"
 
-#include "mpi/api.h"
 #include "mpi/comm/comm.h"
 #include "mpi/core/entry.h"
 #include "mpi/core/process.h"
-#include "mpi/env/session.h"
 #include "mpi/error/codes.h"
 
 namespace belay::mpi {
@@ -69,8 +67,7 @@ int raise(const char* call, int subject, Error* error) {
     function = apply_handler(recipient.handler, call, code, failure->what());
     object = recipient.object;
   }
-  if (function) function.handle_error(object, code);
-  return code;
+  return function ? function.handle_error(object, code) : code;
 }
 
 void ErrorHandler::install_predefined() {
@@ -91,63 +88,11 @@ Ref<ErrorHandler>& default_file_handler() {
   return *slot;
 }
 
-void create_error_handler(Kind kind, Callback function, MPI_Errhandler* handle) {
-  if (!function) null_argument("the handler's function");
-  MPI_Errhandler& result = required(handle, "errhandler");
-  result = make<ErrorHandler>(kind, function)->publish();
-}
-
-void get_error_handler(const Ref<ErrorHandler>& slot, MPI_Errhandler* handle) {
-  MPI_Errhandler& result = required(handle, "errhandler");
-  result = slot ? slot->publish() : MPI_ERRORS_ARE_FATAL;
-}
-
-void set_error_handler(Ref<ErrorHandler>& slot, Kind kind, MPI_Errhandler handle) {
-  slot = ErrorHandler::for_kind(handle, kind);
-}
-
 void call_error_handler(const Ref<ErrorHandler>& slot, CallbackObject object, int code) {
   const Callback function = apply_handler(slot.get(), gate.call(), code, "the program raised this error itself");
   if (!function) return;
   const Outside outside;
   function.handle_error(object, code);
-}
-
-void api::Errhandler_free(MPI_Errhandler* errhandler) {
-  ErrorHandler::from(required(errhandler, "errhandler")).withdraw();
-  *errhandler = MPI_ERRHANDLER_NULL;
-}
-
-void api::Comm_create_errhandler(Callback comm_errhandler_fn, MPI_Errhandler* errhandler) {
-  create_error_handler(Kind::comm, comm_errhandler_fn, errhandler);
-}
-
-void api::Comm_get_errhandler(MPI_Comm comm, MPI_Errhandler* errhandler) {
-  get_error_handler(Comm::from(comm).error_handler, errhandler);
-}
-
-void api::Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler) {
-  set_error_handler(Comm::from(comm).error_handler, Kind::comm, errhandler);
-}
-
-void api::Comm_call_errhandler(MPI_Comm comm, int errorcode) {
-  call_error_handler(Comm::from(comm).error_handler, comm, errorcode);
-}
-
-void api::Session_create_errhandler(Callback session_errhandler_fn, MPI_Errhandler* errhandler) {
-  create_error_handler(Kind::session, session_errhandler_fn, errhandler);
-}
-
-void api::Session_get_errhandler(MPI_Session session, MPI_Errhandler* errhandler) {
-  get_error_handler(Session::from(session).error_handler, errhandler);
-}
-
-void api::Session_set_errhandler(MPI_Session session, MPI_Errhandler errhandler) {
-  set_error_handler(Session::from(session).error_handler, Kind::session, errhandler);
-}
-
-void api::Session_call_errhandler(MPI_Session session, int errorcode) {
-  call_error_handler(Session::from(session).error_handler, session, errorcode);
 }
 
 }  // namespace belay::mpi

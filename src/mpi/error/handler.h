@@ -40,10 +40,7 @@ class HasErrorHandler {
 // The handler of MPI_FILE_NULL, which a newly opened file inherits.
 Ref<ErrorHandler>& default_file_handler();
 
-// The bodies of MPI_X_create_errhandler, _get_errhandler, _set_errhandler and _call_errhandler.
-void create_error_handler(Kind kind, Callback function, MPI_Errhandler* handle);
-void get_error_handler(const Ref<ErrorHandler>& slot, MPI_Errhandler* handle);
-void set_error_handler(Ref<ErrorHandler>& slot, Kind kind, MPI_Errhandler handle);
+// The body of MPI_X_call_errhandler.
 void call_error_handler(const Ref<ErrorHandler>& slot, CallbackObject object, int code);
 
 // The argument of a call that makes an object without a parent. MPI_ERRHANDLER_NULL means the default.

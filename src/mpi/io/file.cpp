@@ -102,10 +102,6 @@ std::size_t position_after_seek(const File& file, std::size_t current, MPI_Offse
   return view.position_of(checked_sum(view.etypes_before(current), offset));
 }
 
-Ref<ErrorHandler>& handler_of_file(MPI_File fh) {
-  return fh == MPI_FILE_NULL ? default_file_handler() : File::from(fh).error_handler;
-}
-
 }  // namespace
 
 File::File(Comm& parent, std::string path, int mode)
@@ -304,19 +300,5 @@ void api::File_get_byte_offset(MPI_File fh, MPI_Offset offset, MPI_Offset* disp)
   const View& view = File::from(fh).view;
   required(disp, "disp") = view.offset_of(view.stretch(view.position_of(offset), 1).position);
 }
-
-void api::File_create_errhandler(Callback file_errhandler_fn, MPI_Errhandler* errhandler) {
-  create_error_handler(Kind::file, file_errhandler_fn, errhandler);
-}
-
-void api::File_get_errhandler(MPI_File file, MPI_Errhandler* errhandler) {
-  get_error_handler(handler_of_file(file), errhandler);
-}
-
-void api::File_set_errhandler(MPI_File file, MPI_Errhandler errhandler) {
-  set_error_handler(handler_of_file(file), Kind::file, errhandler);
-}
-
-void api::File_call_errhandler(MPI_File fh, int errorcode) { call_error_handler(handler_of_file(fh), fh, errorcode); }
 
 }  // namespace belay::mpi

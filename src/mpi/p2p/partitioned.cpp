@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "mpi/api.h"
+#include "mpi/comm/context.h"
 #include "mpi/core/engine.h"
 #include "mpi/p2p/requests.h"
 
@@ -131,7 +132,9 @@ class PartitionedReceive final : public Request, private Task {
     cut_receive_.envelope = {pair_context(incoming.comm, wanted_.source, wanted_.tag, false), kCutTag, wanted_.source};
     cut_receive_.buffer = channel::Buffer::of(&senders_cut_, sizeof senders_cut_);
     cut_receive_.listener = this;
+    claim_context(cut_receive_.envelope.context);
   }
+  ~PartitionedReceive() override { release_context(cut_receive_.envelope.context); }
 
   bool arrived(int partition) {
     check_partition(*this, partition, own_cut_);

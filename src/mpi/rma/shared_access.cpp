@@ -47,8 +47,9 @@ std::unique_ptr<SharedAccess> SharedAccess::create(Comm& comm, std::span<const S
   const std::size_t own_end = access->offsets_[comm.rank()] + segments[comm.rank()].size;
   obstacle = "its ranks are not all on one host, or one of them is short of memory";
   try {
-    access->region_ = SharedRegion::map(fmt::format("window-{:x}", comm.context()), end, comm.group().job_ranks(),
-                                        own_begin, own_end - own_begin);
+    // Contexts are sure to differ only between communicators that have a rank in common.
+    const std::string key = fmt::format("window-{:x}-{}", comm.context(), comm.group().job_rank(0));
+    access->region_ = SharedRegion::map(key, end, comm.group().job_ranks(), own_begin, own_end - own_begin);
   } catch (const Failure& failure) {
     obstacle = failure.what();
   }

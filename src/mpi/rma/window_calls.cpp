@@ -119,22 +119,6 @@ void api::Win_get_name(MPI_Win win, char* win_name, int* resultlen) {
               MPI_MAX_OBJECT_NAME, resultlen);
 }
 
-void api::Win_create_errhandler(Callback win_errhandler_fn, MPI_Errhandler* errhandler) {
-  create_error_handler(Kind::win, win_errhandler_fn, errhandler);
-}
-
-void api::Win_get_errhandler(MPI_Win win, MPI_Errhandler* errhandler) {
-  get_error_handler(Window::from(win).error_handler, errhandler);
-}
-
-void api::Win_set_errhandler(MPI_Win win, MPI_Errhandler errhandler) {
-  set_error_handler(Window::from(win).error_handler, Kind::win, errhandler);
-}
-
-void api::Win_call_errhandler(MPI_Win win, int errorcode) {
-  call_error_handler(Window::from(win).error_handler, win, errorcode);
-}
-
 void api::Win_create_keyval(Callback win_copy_attr_fn, Callback win_delete_attr_fn, int* win_keyval,
                             void* extra_state) {
   create_keyval(Kind::win, win_copy_attr_fn, win_delete_attr_fn, win_keyval, extra_state);

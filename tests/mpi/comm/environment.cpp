@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "mpi/comm/context_book.h"
 #include "mpi/suite.h"
 
 namespace {
@@ -132,6 +133,52 @@ TEST(Error, AHandlerIsInheritedAndMayCallMpi) {
   EXPECT_EQ(seen, (std::vector<int>{1, MPI_ERR_RANK}));
   EXPECT_NE(error_text(MPI_ERR_RANK).find("MPI_Send"), std::string::npos);
   EXPECT_NE(error_text(MPI_ERR_RANK).find("77"), std::string::npos);
+}
+
+void change_code(MPI_File* /*file*/, int* code, ...) { *code = MPI_ERR_QUOTA; }
+
+TEST(Error, TheCallReturnsTheCodeThatItsHandlerLeaves) {
+  MPI_Errhandler handler = MPI_ERRHANDLER_NULL;
+  OK(MPI_File_create_errhandler(change_code, &handler));
+  OK(MPI_File_set_errhandler(MPI_FILE_NULL, handler));
+  OK(MPI_Errhandler_free(&handler));
+  EXPECT_EQ(MPI_File_delete("no such file", MPI_INFO_NULL), MPI_ERR_QUOTA);
+  OK(MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_RETURN));
+}
+
+TEST(Limits, TheLargestTagWorksAndAMessageTooLongToCountIsRefused) {
+  int value = 7;
+  MPI_Status status;
+  OK(MPI_Sendrecv_replace(&value, 1, MPI_INT, (suite::rank() + 1) % suite::size(), INT_MAX, MPI_ANY_SOURCE, INT_MAX,
+                          MPI_COMM_WORLD, &status));
+  EXPECT_EQ(status.MPI_TAG, INT_MAX);
+  EXPECT_EQ(MPI_Send_c(&value, MPI_Count{1} << 61, MPI_INT, 0, 0, MPI_COMM_WORLD), MPI_ERR_COUNT);
+}
+
+// The predefined communicators' contexts are made from their groups and names too.
+TEST(Context, NoStringTagLeadsToThatOfAnotherCommunicator) {
+  MPI_Group everyone = MPI_GROUP_NULL;
+  OK(MPI_Comm_group(MPI_COMM_SELF, &everyone));
+  std::vector<MPI_Comm> made;
+  for (int i = 0; i < 50; ++i) {
+    OK(MPI_Comm_dup(MPI_COMM_SELF, &made.emplace_back()));
+    OK(MPI_Comm_create_from_group(everyone, "MPI_COMM_SELF", MPI_INFO_NULL, MPI_ERRORS_RETURN, &made.emplace_back()));
+  }
+  for (MPI_Comm& comm : made) OK(MPI_Comm_free(&comm));
+  OK(MPI_Group_free(&everyone));
+}
+
+TEST(Context, AClashIsSeenEvenAfterTheOlderOneWasFreed) {
+  using belay::mpi::ContextBook;
+  ContextBook book;
+  for (std::uint64_t context = 0; context < 3 * ContextBook::kRemembered; ++context) {
+    ASSERT_TRUE(book.claim(context));
+    ASSERT_FALSE(book.claim(context));
+    if (context != 0) book.release(context);
+  }
+  EXPECT_FALSE(book.claim(0)) << "it is still in use";
+  EXPECT_FALSE(book.claim(2 * ContextBook::kRemembered));
+  EXPECT_TRUE(book.claim(2 * ContextBook::kRemembered - 1)) << "the book grows without bound";
 }
 
 TEST(Error, TheProgramAddsAndRemovesItsOwnCodes) {

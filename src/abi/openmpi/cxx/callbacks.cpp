@@ -30,10 +30,11 @@ void reduce(UserFunction function, void* in, void* inout, MPI_Count count, MPI_D
   call_user<void>(function, in, inout, static_cast<int>(count), &datatype);
 }
 
-void handle_error(UserFunction function, mpi::CallbackObject subject, int code) {
+int handle_error(UserFunction function, mpi::CallbackObject subject, int code) {
   Object object = object_in(subject);
   code = belay_openmpi_error(code);
   reinterpret_cast<void (*)(Object*, int*, ...)>(function)(&object, &code, nullptr);
+  return belay_standard_error(code);
 }
 
 // A key or a data representation may mix C and C++ functions, so each gets its own table. For a C function, the object
