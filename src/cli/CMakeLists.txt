@@ -1,4 +1,4 @@
-belay_program(belay DESTINATION bin USES belay_coordinator belay_daemon)
+belay_program(belay FOLDERS . doctor mpiexec DESTINATION bin USES belay_coordinator belay_daemon)
 # Every job starts this program twice, and loading the shared C++ runtime would take longer than all that it does.
 target_link_options(belay PRIVATE -static-libstdc++ -static-libgcc)
 add_dependencies(belay backend_helpers belay-pmix-tools)

@@ -10,13 +10,13 @@
 // Command is a narrow front for CLI11, which only command.cpp compiles.
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "cli/values.h"
 #include "runtime/run.h"
 
 namespace CLI {
@@ -69,14 +69,6 @@ runtime::Amend add_job_options(Command& command);
 void add_run_options(Command& command, runtime::RunRequest& request);
 // How many values one of those takes; nothing for any other name.
 std::optional<std::size_t> values_of_run_option(const std::string& name);
-
-// "30s", "10m", "1h30m", "500ms", "01:30:00", "2-00:00:00" or seconds alone. Both throw a Failure.
-std::int64_t parse_milliseconds(const std::string& text);
-std::int64_t parse_number(const std::string& text, std::int64_t least, std::int64_t most);
-// "64M", "1GiB" or bytes alone.
-std::uint64_t parse_bytes(const std::string& text);
-// The value of --mpi, with a path made absolute.
-std::string parse_library(const std::string& text);
 
 Action define_run(Command& command);
 Action define_restart(Command& command);

@@ -4,11 +4,11 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/program.h"
 #include "cli/client.h"
 #include "cli/command.h"
 #include "control/codec.h"
 #include "debug/queries.h"
-#include "runtime/daemon/rank_commands.h"
 #include "runtime/launch/net/network.h"
 #include "runtime/launch/remote.h"
 
@@ -37,7 +37,7 @@ control::Reply ask_about(const Client& client, const std::vector<int>& ranks, co
   const int pid = client.status().ranks[rank].pid;
   if (pid == 0) fail("rank {} has no process just now; try again when `belay status` shows its pid", rank);
   std::vector<std::string> words{
-      "gdb", "-q", "-x", runtime::install_prefix() + "/share/belay/belay_gdb.py", "-p", std::to_string(pid)};
+      "gdb", "-q", "-x", install_prefix() + "/share/belay/belay_gdb.py", "-p", std::to_string(pid)};
   words.insert(words.end(), gdb_arguments.begin(), gdb_arguments.end());
 
   auto host = control::decode<launch::Host>(route.parts.at(1));
@@ -47,9 +47,7 @@ control::Reply ask_about(const Client& client, const std::vector<int>& ranks, co
     words = launch::ssh_command(plan, host, words).words;
     if (isatty(STDIN_FILENO)) words.insert(words.end() - 2, "-tt");
   }
-  std::vector<char*> pointers(words.size() + 1);
-  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-  execvp(pointers[0], pointers.data());
+  execvp(words[0].c_str(), exec_list(words).data());
   fail_errno("cannot run {}", words[0]);
 }
 

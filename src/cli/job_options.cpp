@@ -168,12 +168,6 @@ runtime::Amend add_options_to(Command& command, Options* target) {
 
 }  // namespace
 
-std::string parse_library(const std::string& text) {
-  std::string name = launch::lower_case(text);
-  if (name == "auto" || name == "mpich" || name == "openmpi") return name;
-  return text.starts_with('/') || !path_exists(text) ? text : absolute_path(".") + "/" + text;
-}
-
 std::optional<std::size_t> values_of_run_option(const std::string& name) {
   if (name == "--resume" || name == "--overwrite") return 0;
   if (name == "--dir") return 1;

@@ -1,10 +1,11 @@
-// Numbers and times, as people type them.
+#include "cli/values.h"
+
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 
 #include "base/error.h"
-#include "cli/command.h"
+#include "base/path.h"
 #include "runtime/launch/system/text.h"
 
 namespace belay::cli {
@@ -88,6 +89,12 @@ std::int64_t parse_number(const std::string& text, std::int64_t least, std::int6
     fail("'{}' is not a whole number from {} to {}", text, least, most);
   }
   return number;
+}
+
+std::string parse_library(const std::string& text) {
+  std::string name = launch::lower_case(text);
+  if (name == "auto" || name == "mpich" || name == "openmpi") return name;
+  return text.starts_with('/') || !path_exists(text) ? text : absolute_path(".") + "/" + text;
 }
 
 }  // namespace belay::cli

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/version.h"
 
 namespace belay::abi {
@@ -86,11 +87,8 @@ class Wrapper {
 
   int run() const {
     if (query_) return answer(*query_);
-    Words words = command(has_input() && !stops_before_linking());
-    std::vector<char*> argv;
-    for (std::string& word : words) argv.push_back(word.data());
-    argv.push_back(nullptr);
-    execvp(argv[0], argv.data());
+    const Words words = command(has_input() && !stops_before_linking());
+    execvp(words[0].c_str(), exec_list(words).data());
     fail("cannot run the {} compiler {}: {}; install it, or name another in {}", language_.name, words[0],
          errno_text(errno), language_.variable);
   }
@@ -157,7 +155,7 @@ class Wrapper {
   Words command(bool link) const { return compiler_ + compile_flags() + arguments_ + (link ? link_flags() : Words{}); }
 
   Language language_;
-  std::string prefix_ = parent_path(parent_path(absolute_path("/proc/self/exe")));
+  std::string prefix_ = install_prefix();
   Words compiler_;
   Words arguments_;
   std::optional<std::string> query_;

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/program.h"
 #include "control/codec.h"
 #include "debug/queries.h"
 #include "debug/report.h"
@@ -137,7 +138,7 @@ void Debugging::summon(const char* event, int rank, const std::string& reason) {
   set("HOST", host);
   set("PID", pid);
   set("DIR", ports_.folder());
-  set("ATTACH", launch::shell_quote(launch::own_program()) + attach.substr(attach.find(' ')));
+  set("ATTACH", launch::shell_quote(own_program()) + attach.substr(attach.find(' ')));
   if (!state_.options.debugger.empty()) {
     debugger_.start(state_.options.debugger, notifier.environment, [this] {
       if (state_.phase == Phase::kRunning) release({});

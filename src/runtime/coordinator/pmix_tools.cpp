@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "control/codec.h"
 #include "control/socket.h"
 #include "runtime/launch/hosts/hosts.h"
@@ -42,7 +43,7 @@ PmixTools::PmixTools(io::Loop& loop, const Ports& ports) {
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) fail_errno("cannot serve PMIx tools");
   Fd socket(ends[0]);
-  const std::string program = parent_path(parent_path(launch::own_program())) + "/libexec/belay/belay-pmix-tools";
+  const std::string program = helper_program("belay-pmix-tools");
   server_.emplace(std::vector{program}, pmi::pmix_server_environment(), Fd(ends[1]).get(), -1);
 
   control::send_frame(socket.get(), control::encode(pmi::tool::Plan{folder_.path, getpid()}));

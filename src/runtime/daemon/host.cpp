@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "base/error.h"
+#include "base/program.h"
 #include "control/codec.h"
 #include "control/commands.h"
 #include "runtime/daemon/binding.h"

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 
 namespace belay::runtime {
 namespace {
@@ -26,8 +27,7 @@ pid_t parent_of(const std::string& pid) try {
 // removes the backend's files once the ranks are dead.
 bool ends_by_itself(const std::string& pid) try {
   const std::string program = absolute_path("/proc/" + pid + "/exe");
-  const std::string own = absolute_path("/proc/self/exe");
-  return program == own || program == parent_path(parent_path(own)) + "/libexec/belay/belay-sweep";
+  return program == own_program() || program == helper_program("belay-sweep");
 } catch (const Failure&) {
   return false;
 }

@@ -6,6 +6,7 @@
 #include "abi/environment.h"
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "control/rank_messages.h"
 #include "runtime/daemon/binding.h"
 #include "runtime/launch/hosts/host_check.h"
@@ -36,7 +37,7 @@ RankCommand program_command(const Job& job, const Program& program) {
 }
 
 RankCommand restorer_command(const task::Prepare& prepare, CheckpointId from, int rank, const std::string& socket) {
-  const std::string path = fmt::format("{}/libexec/belay/{}", install_prefix(), store::image::kRestorerName);
+  const std::string path = helper_program(store::image::kRestorerName);
   RankCommand command{.path = path, .environment = clean_environment(prepare.job), .directory = "/", .restoring = true};
   command.arguments = {path,
                        "--image",
@@ -129,12 +130,7 @@ void check_criu(const Options& options) {
 
 }  // namespace
 
-std::string criu_checkpointer() { return install_prefix() + "/libexec/belay/belay-criu"; }
-
-std::string install_prefix() {
-  static const std::string prefix = parent_path(parent_path(launch::own_program()));
-  return prefix;
-}
+std::string criu_checkpointer() { return helper_program("belay-criu"); }
 
 std::vector<std::string> clean_environment(const Job& job) {
   std::vector<std::string> environment = abi::native_environment(job.environment);

@@ -8,8 +8,6 @@
 
 namespace belay::runtime {
 
-// Where Belay is installed: the folder above bin.
-std::string install_prefix();
 std::string criu_checkpointer();
 
 // The job's environment without what an outer launcher has told its own processes.

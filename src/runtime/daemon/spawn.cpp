@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/program.h"
 
 namespace belay::runtime {
 namespace {
@@ -25,14 +26,6 @@ const rlimit& original_descriptor_limit() {
     return limit;
   }();
   return original;
-}
-
-std::vector<char*> pointers_to(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
 }
 
 // A traced child stops at its exec. It is left stopped and untraced, for a debugger to attach to.
@@ -84,8 +77,8 @@ void raise_descriptor_limit() {
 }
 
 pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descriptors) {
-  const std::vector<char*> arguments = pointers_to(command.arguments);
-  const std::vector<char*> environment = pointers_to(command.environment);
+  const std::vector<char*> arguments = exec_list(command.arguments);
+  const std::vector<char*> environment = exec_list(command.environment);
   const rlimit limit = original_descriptor_limit();
   cpu_set_t cpus;
   CPU_ZERO(&cpus);

@@ -1,6 +1,7 @@
 #include "runtime/launch/notes.h"
 
 #include "base/error.h"
+#include "base/program.h"
 #include "base/version.h"
 #include "control/codec.h"
 #include "runtime/launch/hosts/hosts.h"

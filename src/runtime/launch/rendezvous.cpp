@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "control/codec.h"
 #include "control/socket.h"
 #include "runtime/io/link.h"

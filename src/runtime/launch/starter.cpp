@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "control/codec.h"
 #include "runtime/launch/attempt.h"
 #include "runtime/launch/net/call.h"

@@ -10,19 +10,9 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/program.h"
 
 namespace belay::runtime::pmi {
-namespace {
-
-std::vector<char*> as_exec_list(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-}  // namespace
 
 Helper::Helper(const std::vector<std::string>& command, const std::vector<std::string>& environment, int input,
                int output) {
@@ -42,8 +32,8 @@ Helper::Helper(const std::vector<std::string>& command, const std::vector<std::s
   sigfillset(&all);
   posix_spawnattr_setsigmask(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-  const int error = posix_spawn(&pid_, command.front().c_str(), &actions, &attributes, as_exec_list(command).data(),
-                                as_exec_list(environment).data());
+  const int error = posix_spawn(&pid_, command.front().c_str(), &actions, &attributes, exec_list(command).data(),
+                                exec_list(environment).data());
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail("cannot start {}: {}; check Belay's installation", command.front(), errno_text(error));

@@ -19,6 +19,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "snapshot/proc/proc.h"
 #include "store/image/image.h"
 #include "store/image/objects.h"
@@ -59,9 +60,7 @@ void run_criu(Words words, const std::vector<int>& passed = {}) {
   const std::string action = words[0];
   words.insert(words.begin(), find_criu());
   if (geteuid() != 0) words.emplace_back("--unprivileged");
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  const std::vector<char*> arguments = exec_list(words);
 
   const Fd log(memfd_create("log", MFD_CLOEXEC));
   std::vector<Fd> sources;

@@ -15,17 +15,10 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/program.h"
 
 namespace belay::launch {
 namespace {
-
-std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& string : strings) pointers.push_back(const_cast<char*>(string.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
 
 // Runs between fork and exec in a process that may have had threads: up to the body it makes system calls only.
 [[noreturn]] void become(const Command& command, char** words, char** environment, pid_t parent) {
@@ -75,16 +68,9 @@ void set_variable(std::vector<std::string>& environment, const std::string& sett
   environment.push_back(setting);
 }
 
-std::string own_program() {
-  char path[PATH_MAX];
-  const ssize_t length = readlink("/proc/self/exe", path, sizeof path);
-  if (length < 0) fail_errno("cannot read /proc/self/exe");
-  return {path, static_cast<std::size_t>(length)};
-}
-
 Process::Process(const Command& command) {
-  std::vector<char*> words = null_terminated(command.words);
-  std::vector<char*> environment = null_terminated(command.environment);
+  std::vector<char*> words = exec_list(command.words);
+  std::vector<char*> environment = exec_list(command.environment);
   const pid_t parent = getpid();
   // A handler of ours must not run in the child.
   sigset_t all, before;

@@ -21,9 +21,6 @@ std::vector<std::string> own_environment();
 // Sets NAME=VALUE in an environment, in place of any other value.
 void set_variable(std::vector<std::string>& environment, const std::string& setting);
 
-// The absolute path of the running program.
-std::string own_program();
-
 struct Command {
   std::vector<std::string> words;
   std::vector<std::string> environment = own_environment();

@@ -1,4 +1,4 @@
-#include "cli/probe.h"
+#include "cli/doctor/probe.h"
 
 #include <arch/cpu_features.h>
 #include <arch/guest_switch.h>
@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/program.h"
 #include "base/restrictions.h"
 #include "cli/command.h"
 #include "control/codec.h"
@@ -60,7 +61,7 @@ std::vector<std::string> find_restrictions() {
 ProbeReport probe_host(const ProbeRequest& request) {
   const std::vector<std::string> environment = launch::own_environment();
   ProbeReport report{.rank = launch::whole_number(launch::variable(control::kRankVariable)).value_or(0)};
-  report.belay = finding_of([] { return launch::file_digest(launch::own_program()); });
+  report.belay = finding_of([] { return launch::file_digest(own_program()); });
   report.directory = finding_of([&] { return launch::check_directory(request.directory), request.directory; });
   if (!request.program.empty()) {
     const auto path = [&] { return launch::find_program(request.program, request.directory, environment); };

@@ -8,7 +8,7 @@
 #include "base/path.h"
 #include "base/version.h"
 #include "cli/command.h"
-#include "cli/mpiexec_choices.h"
+#include "cli/mpiexec/choices.h"
 #include "runtime/launch/system/text.h"
 
 namespace belay::cli {

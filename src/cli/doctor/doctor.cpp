@@ -7,10 +7,11 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "base/version.h"
 #include "cli/command.h"
-#include "cli/doctor_trial.h"
-#include "cli/probe.h"
+#include "cli/doctor/probe.h"
+#include "cli/doctor/trial.h"
 #include "control/codec.h"
 #include "runtime/launch/hosts/host_check.h"
 #include "runtime/launch/net/handshake.h"
@@ -131,7 +132,7 @@ class Doctor {
     const ProbeRequest question{request_.job.directory, program_, scratch_, mark_, request_.job.options.mpi};
     const int count = static_cast<int>(hosts_.size());
     runtime::RunRequest request =
-        request_for({launch::own_program(), "probe", launch::to_hex(control::encode(question))}, count);
+        request_for({own_program(), "probe", launch::to_hex(control::encode(question))}, count);
     request.job.directory = "/";
     request.job.options.mpi = "auto";
     Trial trial(request);
@@ -145,8 +146,8 @@ class Doctor {
   }
 
   std::string check_belay() {
-    same_everywhere(&ProbeReport::belay, launch::own_program());
-    return fmt::format("{}, version {}", launch::own_program(), version());
+    same_everywhere(&ProbeReport::belay, own_program());
+    return fmt::format("{}, version {}", own_program(), version());
   }
 
   std::string check_system() {
@@ -219,8 +220,7 @@ class Doctor {
 
   std::string check_run() {
     const int ranks = std::max(2, static_cast<int>(hosts_.size()));
-    const std::string prefix = parent_path(parent_path(launch::own_program()));
-    runtime::RunRequest request = request_for({prefix + "/libexec/belay/belay-selftest"}, ranks);
+    runtime::RunRequest request = request_for({helper_program("belay-selftest")}, ranks);
     request.folder = scratch_ + "/job";
     trial_.emplace(request);
     step();
@@ -228,7 +228,7 @@ class Doctor {
   }
 
   std::string check_checkpoint() {
-    Trial request({.words = {launch::own_program(), "checkpoint", scratch_ + "/job", "--timeout", "60s"}});
+    Trial request({.words = {own_program(), "checkpoint", scratch_ + "/job", "--timeout", "60s"}});
     request.await_line("checkpoint ");
     request.finish();
     after_checkpoint_ = step();
@@ -238,7 +238,7 @@ class Doctor {
 
   // A job that began afresh would have drawn another number, and one that never stopped would have counted further.
   std::string check_restart() {
-    trial_.emplace(launch::Command{.words = {launch::own_program(), "restart", scratch_ + "/job"}});
+    trial_.emplace(launch::Command{.words = {own_program(), "restart", scratch_ + "/job"}});
     if (const std::string repeated = step(); repeated != after_checkpoint_) {
       fail("the restarted job said '{}' where it had said '{}'; this is a fault in Belay, please report it", repeated,
            after_checkpoint_);

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "cli/command.h"
-#include "cli/mpiexec_line.h"
+#include "cli/mpiexec/line.h"
 
 namespace belay::cli {
 

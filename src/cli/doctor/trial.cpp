@@ -1,4 +1,4 @@
-#include "cli/doctor_trial.h"
+#include "cli/doctor/trial.h"
 
 #include <poll.h>
 #include <unistd.h>

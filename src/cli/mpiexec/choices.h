@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/mpiexec_line.h"
+#include "cli/mpiexec/line.h"
 
 namespace belay::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/mpiexec_line.h"
+#include "cli/mpiexec/line.h"
 
 #include <algorithm>
 #include <map>
@@ -8,7 +8,7 @@
 #include "base/input_file.h"
 #include "base/path.h"
 #include "cli/command.h"
-#include "cli/mpiexec_choices.h"
+#include "cli/mpiexec/choices.h"
 #include "control/rank_messages.h"
 #include "runtime/launch/system/process.h"
 #include "runtime/launch/system/text.h"
