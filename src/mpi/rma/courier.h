@@ -51,6 +51,10 @@ class Courier final : private Task {
   std::byte* append(int peer, Stream stream, std::size_t bytes);
   void push(int peer, Stream stream);
   void push_if_full(int peer, Stream stream);
+  // For the end of a synchronisation. What was pushed may be waiting in the transport for more to follow.
+  void hurry() const {
+    if (copies_ != 0) progress();
+  }
   // Has the records that were left unread offered again, soon. Harmless if there are none.
   void resume(int peer);
 

@@ -19,6 +19,8 @@ constexpr int kMostRanksForDirectFence = 8;
 // longer one would keep a checkpoint waiting.
 constexpr std::size_t kShortestDirectCopy = 8 << 10;
 constexpr std::size_t kLongestDirectCopy = 64 << 20;
+// Between cores that share a cache messages are quicker, if the target attends. One that is passive may not.
+constexpr std::size_t kShortestDirectCopyNearby = 128 << 10;
 
 template <class T>
 std::byte* write_value(std::byte* out, const T& value) {
@@ -112,7 +114,9 @@ bool MessageAccess::suits_direct_copy(const Transfer& transfer) const {
   if (transfer.action > Action::get || transfer.place.layout || transfer.origin.layout || transfer.result.layout)
     return false;
   const int peer = comm_.job_rank_of_peer(transfer.target);
-  return engine.endpoint->transport_to(peer).reaches(peer);
+  transport::Transport& transport = engine.endpoint->transport_to(peer);
+  if (!transport.reaches(peer)) return false;
+  return (passive_ && transfer.place.bytes >= kShortestDirectCopyNearby) || transport.is_far(peer);
 }
 
 void MessageAccess::copy_when_located(Target& state, const Transfer& transfer) {
@@ -218,6 +222,7 @@ void MessageAccess::flush_all(Completion completion) {
 }
 
 void MessageAccess::fence() {
+  passive_ = false;
   if (comm_.size() > kMostRanksForDirectFence) {
     flush_all(Completion::at_target);
     return coll::barrier(comm_);
@@ -231,9 +236,17 @@ void MessageAccess::fence() {
   }
   flush_all(Completion::at_origin);
   wait_until([&] { return server_.end_fence(comm_.size() - 1); });
+  courier_.hurry();
+}
+
+bool MessageAccess::end_exposure(std::size_t origins) {
+  if (!server_.end_exposure(origins)) return false;
+  courier_.hurry();
+  return true;
 }
 
 void MessageAccess::start(std::span<const int> targets) {
+  passive_ = false;
   for (const int target : targets) open_epoch(target, {Record::Kind::start});
 }
 
@@ -244,9 +257,11 @@ void MessageAccess::complete(std::span<const int> targets) {
     begin_flush(target, Completion::at_origin);
   }
   await_busy_targets();
+  courier_.hurry();
 }
 
 void MessageAccess::lock(int target, LockType type) {
+  passive_ = true;
   if (type == LockType::none) return;
   open_epoch(target, {Record::Kind::lock, type});
   // The program's own loads and stores follow, so this lock cannot be left for later.
@@ -259,6 +274,7 @@ void MessageAccess::unlock(int target, LockType type) {
 }
 
 void MessageAccess::lock_all(LockType type) {
+  passive_ = true;
   if (type == LockType::none) return;
   locking_all_ = true;
   locked_for_all_.push_back(comm_.rank());

@@ -16,7 +16,7 @@ class MessageAccess final : public Access, private StreamReader {
   void post(std::span<const int> origins) override { server_.expose(origins); }
   void start(std::span<const int> targets) override;
   void complete(std::span<const int> targets) override;
-  bool end_exposure(std::size_t origins) override { return server_.end_exposure(origins); }
+  bool end_exposure(std::size_t origins) override;
   void lock(int target, LockType type) override;
   void unlock(int target, LockType type) override;
   void lock_all(LockType type) override;
@@ -79,6 +79,7 @@ class MessageAccess final : public Access, private StreamReader {
   PerRank<Target> targets_;
   std::vector<int> busy_;
   int deferring_targets_ = 0;
+  bool passive_ = false;      // the latest epoch is a lock's
   bool locking_all_ = false;  // each target is locked when first used
   std::vector<int> locked_for_all_;
   std::vector<std::byte> description_;

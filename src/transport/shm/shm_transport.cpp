@@ -116,7 +116,7 @@ void ShmTransport::commit(int peer, std::size_t bytes) { neighbour(peer).lane.co
 
 bool ShmTransport::is_far(int peer) {
   Neighbour& to = neighbour(peer);
-  return to.distance.is_far(to.lane.ring);
+  return to.lane.ring && to.distance.is_far(to.lane.ring);
 }
 
 [[gnu::always_inline]] inline void ShmTransport::take_frame(Neighbour& from, RingReader::Frame frame, Inlet& inlet) {
