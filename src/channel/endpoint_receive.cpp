@@ -9,8 +9,11 @@ namespace {
 
 void hold_payload(Inbound& message) {
   if (message.held) return;
-  if (message.bytes > message.small.size()) message.large = std::make_unique_for_overwrite<std::byte[]>(message.bytes);
-  message.held = message.large ? message.large.get() : message.small.data();
+  // A long block begins just past the start of a page, where the kernel's copy meets the trap of arch::copy_bytes().
+  const std::size_t lead = message.bytes > 16 << 10 ? 2096 : 0;
+  if (message.bytes > message.small.size())
+    message.large = std::make_unique_for_overwrite<std::byte[]>(lead + message.bytes);
+  message.held = message.large ? message.large.get() + lead : message.small.data();
 }
 
 // Whether the payload can be put in place as one run of bytes.
