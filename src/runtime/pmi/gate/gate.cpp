@@ -55,6 +55,17 @@ bool peer_is_this_user(int connection) {
 
 }  // namespace
 
+bool gate_can_open() {
+  const Fd listener(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  const Fd caller(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_in place{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* address = reinterpret_cast<sockaddr*>(&place);
+  socklen_t size = sizeof place;
+  return bind(listener.get(), address, size) == 0 && listen(listener.get(), 1) == 0 &&
+         getsockname(listener.get(), address, &size) == 0 && connect(caller.get(), address, size) == 0 &&
+         peer_is_this_user(Fd(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)).get());
+}
+
 bool gate_is_in_use() { return someone_passed; }
 
 }  // namespace belay::runtime::pmi::tool

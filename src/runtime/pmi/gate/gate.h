@@ -5,6 +5,9 @@
 
 namespace belay::runtime::pmi::tool {
 
+// Whether the kernel tells whose a connection is. If not, none would pass.
+bool gate_can_open();
+
 // False until a connection has passed. If a tool arrives before that, OpenPMIx has some other way in.
 bool gate_is_in_use();
 

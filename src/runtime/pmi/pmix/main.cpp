@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "control/codec.h"
 #include "control/socket.h"
+#include "runtime/pmi/gate/gate.h"
 #include "runtime/pmi/pmix/info_list.h"
 #include "runtime/pmi/pmix_messages.h"
 
@@ -47,6 +48,9 @@ void finish_fence(std::string data) {
 std::string node_name(std::size_t host) { return fmt::format("host{}", host); }
 
 void start_server(const PmixPlan& plan) {
+  if (!tool::gate_can_open()) {
+    fail("its check of who connects, which needs the loopback interface and the kernel's tcp_diag module");
+  }
   static pmix_server_module_t module{};
   module.fence_nb = on_fence;
   InfoList info;
