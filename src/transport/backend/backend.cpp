@@ -16,13 +16,14 @@ namespace {
 struct Tuning {
   std::size_t message_bytes;
   std::size_t eager_frames;
+  int tests_for_answer;  // over a network one test is a system call
   Outbox::Tuning outbox;
 };
 
 // With the library's header, a message of these lengths is about the most that it sends without asking the receiver
 // first, on a host and over TCP. A few of them cost less than the three more messages that an offer takes.
-constexpr Tuning kOnHost{(8 << 10) - 64, 3, {.message_ticks = 1500, .frames_per_batch = 16}};
-constexpr Tuning kBetweenHosts{(64 << 10) - 256, 2, {.message_ticks = 6000, .frames_per_batch = 256}};
+constexpr Tuning kOnHost{(8 << 10) - 64, 3, 96, {.message_ticks = 1500, .frames_per_batch = 16}};
+constexpr Tuning kBetweenHosts{(64 << 10) - 256, 2, 0, {.message_ticks = 6000, .frames_per_batch = 256}};
 
 // A library that waits for a dead peer is interrupted by the runtime. This is for one that is stuck by itself.
 constexpr std::chrono::minutes kBootPatience{10};
@@ -32,7 +33,7 @@ class LibraryTransport final : public Backend {
   explicit LibraryTransport(BackendSettings settings)
       : path_(std::move(settings.library)),
         tuning_(settings.spans_hosts ? kBetweenHosts : kOnHost),
-        inbox_(library_, settings.size),
+        inbox_(library_, settings.size, tuning_.tests_for_answer),
         outbox_(library_, inbox_, slots(), settings.size, tuning_.outbox),
         payloads_(library_, settings.piece),
         guest_({.stub = std::move(settings.stub),

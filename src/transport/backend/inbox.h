@@ -2,6 +2,7 @@
 // them in that order keeps each sender's frames in order.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <utility>
 #include <vector>
@@ -15,7 +16,9 @@ namespace belay::transport {
 
 class Inbox {
  public:
-  Inbox(MpiLibrary& library, int ranks) : library_(library), heads_(ranks) {}
+  // An answer is awaited inside the guest for `tests_for_answer` tests, which sees it sooner than going in and out.
+  Inbox(MpiLibrary& library, int ranks, int tests_for_answer)
+      : library_(library), tests_for_answer_(tests_for_answer), heads_(ranks) {}
 
   // Returns false if memory has run out.
   bool open(const SlotMemory& slots) {
@@ -27,11 +30,10 @@ class Inbox {
 
   bool empty() const { return taken_ == arrived_; }
 
-  // In the guest. Slots are posted again only after the next send or at the next poll, so that an answer to a frame
-  // does not wait for that.
-  [[gnu::always_inline]] void post_free_slots() {
-    for (; posted_ != taken_ + kSlots; ++posted_)
-      requests_[posted_ % kSlots] = library_.receive_any(slot(posted_), capacity_);
+  // In the guest, once a message has been sent.
+  [[gnu::always_inline]] void expect_answer() {
+    post_free_slots();
+    answer_due_ = true;
   }
 
   // In the guest.
@@ -39,8 +41,8 @@ class Inbox {
     post_free_slots();
     // A frame that ends a wait usually comes alone, and looking for a second one would delay it.
     const unsigned limit = taken_ + (flowing_ ? kSlots : 1);
-    while (arrived_ != limit && library_.test_receive(requests_[arrived_ % kSlots], arrivals_[arrived_ % kSlots])) {
-      ++arrived_;
+    if (std::exchange(answer_due_, false) && --answers_to_skip_ < 0) await_answer();
+    while (arrived_ != limit && test_next()) {
     }
     flowing_ = false;
   }
@@ -49,17 +51,38 @@ class Inbox {
   [[gnu::always_inline]] void deliver(Inlet& inlet) {
     do {
       deliver_next(inlet);
-      flowing_ = std::exchange(inlet.expects_more, false);
+      flowing_ = std::exchange(inlet.expects_more, 0) != 0;
     } while (flowing_ && !empty());
   }
 
  private:
   static constexpr unsigned kSlots = 16;
+  static constexpr int kMostSkipped = 64;
   // Leaves room for a head, and aligns the payload of the channel's longest frames.
   static constexpr std::size_t kLead = 36;
   static_assert(kLead >= FrameHead::kBytes && kLead <= SlotMemory::kLeadBytes);
 
   std::byte* slot(unsigned number) const { return memory_ + number % kSlots * stride_ + kLead; }
+
+  // Only after the next send or at the next poll, so that an answer to a frame does not wait for this.
+  [[gnu::always_inline]] void post_free_slots() {
+    for (; posted_ != taken_ + kSlots; ++posted_) {
+      requests_[posted_ % kSlots] = library_.receive_any(slot(posted_), capacity_);
+    }
+  }
+
+  [[gnu::always_inline]] bool test_next() {
+    const bool arrived = library_.test_receive(requests_[arrived_ % kSlots], arrivals_[arrived_ % kSlots]);
+    arrived_ += arrived ? 1 : 0;
+    return arrived;
+  }
+
+  // The caller may only be testing, so after each failure this is tried less often.
+  [[gnu::always_inline]] void await_answer() {
+    int tests = tests_for_answer_;
+    while (tests != 0 && !test_next()) --tests;
+    answers_to_skip_ = last_skipped_ = tests != 0 ? 0 : std::min(2 * last_skipped_ + 1, kMostSkipped);
+  }
 
   [[gnu::always_inline]] void deliver_next(Inlet& inlet) {
     const MpiLibrary::Arrival& arrival = arrivals_[taken_ % kSlots];
@@ -80,6 +103,7 @@ class Inbox {
   }
 
   MpiLibrary& library_;
+  const int tests_for_answer_;
   std::byte* memory_ = nullptr;
   std::size_t stride_ = 0;
   int capacity_ = 0;
@@ -88,6 +112,9 @@ class Inbox {
   unsigned taken_ = 0;
   std::size_t batch_read_ = 0;  // of the oldest arrival
   bool flowing_ = false;
+  bool answer_due_ = false;
+  int answers_to_skip_ = 0;
+  int last_skipped_ = 0;
   std::vector<FrameHead> heads_;  // by sender
   std::array<MpiLibrary::Handle, kSlots> requests_{};
   std::array<MpiLibrary::Arrival, kSlots> arrivals_{};

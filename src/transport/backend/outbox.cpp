@@ -21,7 +21,7 @@ bool Outbox::add_slots() {
   const bool alive = guest::Guest::call([&] {
     request = library_.send(message, static_cast<int>(bytes), rank, tag);
     left = library_.test(request);
-    inbox_.post_free_slots();  // while the message is on its way, which leaving the guest would wait for
+    inbox_.expect_answer();  // while the message is on its way, which leaving the guest would wait for
   });
   if (left || !alive) [[likely]]
     return;
