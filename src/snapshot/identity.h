@@ -29,6 +29,10 @@ inline constinit ClockFilter clock_filter = nullptr;
 // Sets a clock forward, if need be, so that it reads at least that. The real-time clocks are left alone.
 void advance_clock(int which, std::int64_t at_least);
 
+// If set, libc's syscall() goes through this for all that it does not translate. It returns as the kernel does.
+using SyscallFilter = long (*)(long number, const long (&arguments)[6]);
+inline constinit SyscallFilter syscall_filter = nullptr;
+
 // For whoever interposes a call that takes a path. Returns `path`, unless that is under /proc and names the process or
 // a thread by an old id: then the right path, in `buffer`.
 using ProcPath = std::array<char, 128>;

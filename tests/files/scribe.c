@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define CHECK(condition) ((condition) ? (void)0 : (perror(#condition), exit(1)))
+#include "files/steps.h"
 
 enum { kSlots = 512 };
 
@@ -27,16 +27,6 @@ static char* name(const char* format, ...) {
   vsnprintf(made, sizeof names[0], format, arguments);
   va_end(arguments);
   return made;
-}
-
-static long number_in(const char* path) {
-  long number = -1;
-  FILE* file = fopen(path, "r");
-  if (file != NULL) {
-    if (fscanf(file, "%ld", &number) != 1) number = -1;
-    fclose(file);
-  }
-  return number;
 }
 
 static void put_line(const char* path, const char* mode, long number) {
@@ -142,11 +132,7 @@ int main(int argc, char** argv) {
       CHECK(system(name("f=shell.%d; echo %d >> $f && cp $f $f.new && mv $f.new $f.%d", rank, step, step)) == 0);
     }
     change_common_files(grid, step);
-    if (rank == 0) {
-      printf("step %d\n", step);
-      fflush(stdout);
-      while (number_in("../limit") == step) usleep(2000);
-    }
+    if (rank == 0) end_step(step);
     MPI_Barrier(MPI_COMM_WORLD);
   }
   MPI_File_close(&grid);

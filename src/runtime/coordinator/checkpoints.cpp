@@ -5,6 +5,7 @@
 #include "base/path.h"
 #include "control/codec.h"
 #include "runtime/coordinator/coordinator.h"
+#include "runtime/daemon/rank_commands.h"
 #include "runtime/launch/hosts/host_check.h"
 #include "snapshot/rollback/restore.h"
 #include "store/record.h"
@@ -24,7 +25,8 @@ void Coordinator::open_folder() {
 }
 
 void Coordinator::prepare_files() {
-  snapshot::rollback::Settings settings{assignment_.job.directory, state_.options.exclude};
+  snapshot::rollback::Settings settings{assignment_.job.directory, state_.options.exclude,
+                                        install_prefix() + "/libexec/belay/belay-follow"};
   if (!state_.options.local_folder.empty())
     settings.exclude.push_back(fmt::format("{}/belay-*", state_.options.local_folder));
   snapshot::rollback::prepare(archive_.locate(), settings);

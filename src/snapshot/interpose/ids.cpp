@@ -122,7 +122,7 @@ long translated_syscall(long number, long (&arguments)[6]) {
     case SYS_sched_getaffinity:
     case SYS_sched_setaffinity: return call_with_ids(number, 1, arguments);
     case SYS_futex: return timed_futex(arguments);
-    default: return arch::belay_rewindable_syscall(number, arguments);
+    default: return (syscall_filter ? syscall_filter : arch::belay_rewindable_syscall)(number, arguments);
   }
 }
 

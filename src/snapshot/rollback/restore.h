@@ -22,14 +22,17 @@ struct Settings {
   // Paths that do not roll back, with all under them. * and ? are wildcards. One that is not absolute is taken from
   // `directory`, and if it has no slash it also stands for that name in any folder.
   std::vector<std::string> exclude;
-  BELAY_FIELDS(directory, exclude)
+  std::string follower;  // the path of belay-follow
+  // The files to which the job's launchers, past and present, have had their output redirected. prepare() adds its own.
+  std::set<std::string> launcher_output;
+  BELAY_FIELDS(directory, exclude, follower, launcher_output)
 };
 
 // On one host, before each checkpoint and before each check_files(). It writes only if something has changed.
 void prepare(const std::string& folder, const Settings& settings);
 
 // Every host that will restore a rank takes part. Files on the job folder's file system or on a network's are the
-// leader's business; those on a host's own disks are that host's.
+// leader's business; those on a host's own disks are that host's (undo/volumes.h).
 struct Request {
   std::string folder;
   std::uint64_t checkpoint = 0;

@@ -3,6 +3,8 @@
 #include "control/rank_messages.h"
 #include "snapshot/identity.h"
 #include "snapshot/proc/proc.h"
+#include "snapshot/rollback/undo/log.h"
+#include "snapshot/rollback/undo/programs.h"
 
 namespace belay::snapshot::rollback {
 namespace {
@@ -22,6 +24,10 @@ bool belongs_to_a_rank(long process) {
   return try_read_text(fmt::format("/proc/{}/environ", process)).find(control::kRankVariable) != std::string::npos;
 }
 
+bool is_follower(long process) {
+  return Scanner(try_read_text(fmt::format("/proc/{}/comm", process))).line() == kFollowerName;
+}
+
 long parent_of(long process) {
   const std::string status = try_read_text(fmt::format("/proc/{}/status", process));
   return static_cast<long>(Scanner(status).after("\nPPid:").number());
@@ -29,16 +35,15 @@ long parent_of(long process) {
 
 }  // namespace
 
-std::unique_ptr<Recorder> join_ancestors_interval() {
-  for (long process = arch::syscall(SYS_getppid); process > 1; process = parent_of(process)) {
-    if (const std::optional<std::string> interval = interval_of(process)) {
-      const std::string undo = parent_path(*interval);
-      const std::string name = fmt::format("{}-{}-{}", kMainLog, real_pid(), take_stamp(undo));
-      return std::make_unique<Recorder>(*interval, -1, name, Context::of_job(parent_path(undo)));
-    }
-    if (!belongs_to_a_rank(process)) break;
+std::optional<std::string> find_interval(bool may_be_own) {
+  for (long process = may_be_own ? real_pid() : arch::syscall(SYS_getppid); process > 1; process = parent_of(process)) {
+    if (is_follower(process)) return std::nullopt;
+    if (std::optional<std::string> interval = interval_of(process)) return interval;
+    if (process != real_pid() && !belongs_to_a_rank(process)) break;
   }
-  return nullptr;
+  // What a shell has put in the background soon has no parent, but it stays in the group that its rank leads.
+  const long leader = arch::syscall(SYS_getpgid, 0);
+  return leader != real_pid() && belongs_to_a_rank(leader) ? interval_of(leader) : std::nullopt;
 }
 
 }  // namespace belay::snapshot::rollback

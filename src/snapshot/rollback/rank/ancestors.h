@@ -3,13 +3,12 @@
 // so the interval lasts as long as they do.
 #pragma once
 
-#include <memory>
-
-#include "snapshot/rollback/undo/recorder.h"
+#include <optional>
+#include <string>
 
 namespace belay::snapshot::rollback {
 
-// Null if no ancestor is in an interval.
-std::unique_ptr<Recorder> join_ancestors_interval();
+// The interval's folder. None if there is no interval, or if belay-follow keeps this process's log.
+std::optional<std::string> find_interval(bool may_be_own);
 
 }  // namespace belay::snapshot::rollback

@@ -1,119 +1,68 @@
 // The interposers that make, move and remove names, and those that change a file by its name.
+#include <sys/time.h>
+#include <sys/xattr.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include <cstdio>
 
 #include "snapshot/rollback/rank/hidden.h"
-#include "snapshot/rollback/rank/tracker.h"
+#include "snapshot/rollback/rank/noted_call.h"
 
 namespace belay::snapshot::rollback {
-namespace {
 
-using Change = Recorder::Change;
+// Those that are just their system call.
+#define BELAY_NOTED(name, parameters, ...) \
+  BELAY_EXPORT int name parameters noexcept { return noted(__VA_ARGS__); }
 
-// libc's headers promise the compiler that a path is never null, but the kernel answers one with EFAULT.
-std::string name_if_any(int folder, const char* path) {
-  const char* volatile unchecked = path;
-  return unchecked == nullptr ? std::string() : canonical_name(folder, path);
-}
+// clang-format off
+BELAY_NOTED(unlinkat, (int folder, const char* path, int flags), SYS_unlinkat, folder, path, flags)
+BELAY_NOTED(mkdirat, (int folder, const char* path, mode_t mode), SYS_mkdirat, folder, path, mode)
+BELAY_NOTED(mkfifoat, (int folder, const char* path, mode_t mode), SYS_mknodat, folder, path, mode | S_IFIFO, 0)
+BELAY_NOTED(symlinkat, (const char* target, int folder, const char* path), SYS_symlinkat, target, folder, path)
+BELAY_NOTED(linkat, (int from_folder, const char* from, int to_folder, const char* to, int flags),
+            SYS_linkat, from_folder, from, to_folder, to, flags)
+BELAY_NOTED(renameat2, (int from_folder, const char* from, int to_folder, const char* to, unsigned flags),
+            SYS_renameat2, from_folder, from, to_folder, to, flags)
+BELAY_NOTED(truncate, (const char* path, off_t length), SYS_truncate, path, length)
+BELAY_NOTED(chmod, (const char* path, mode_t mode), SYS_fchmodat, AT_FDCWD, path, mode)
+BELAY_NOTED(fchmod, (int fd, mode_t mode), SYS_fchmod, fd, mode)
+BELAY_NOTED(chown, (const char* path, uid_t owner, gid_t group), SYS_chown, path, owner, group)
+BELAY_NOTED(lchown, (const char* path, uid_t owner, gid_t group), SYS_lchown, path, owner, group)
+BELAY_NOTED(fchown, (int fd, uid_t owner, gid_t group), SYS_fchown, fd, owner, group)
+BELAY_NOTED(fchownat, (int folder, const char* path, uid_t owner, gid_t group, int flags),
+            SYS_fchownat, folder, path, owner, group, flags)
+BELAY_NOTED(setxattr, (const char* path, const char* name, const void* value, size_t bytes, int flags),
+            SYS_setxattr, path, name, value, bytes, flags)
+BELAY_NOTED(lsetxattr, (const char* path, const char* name, const void* value, size_t bytes, int flags),
+            SYS_lsetxattr, path, name, value, bytes, flags)
+BELAY_NOTED(fsetxattr, (int fd, const char* name, const void* value, size_t bytes, int flags),
+            SYS_fsetxattr, fd, name, value, bytes, flags)
+BELAY_NOTED(removexattr, (const char* path, const char* name), SYS_removexattr, path, name)
+BELAY_NOTED(lremovexattr, (const char* path, const char* name), SYS_lremovexattr, path, name)
+BELAY_NOTED(fremovexattr, (int fd, const char* name), SYS_fremovexattr, fd, name)
+// clang-format on
 
-// The file that a path leads to, before something is done to it that is not a write.
-void note_file_at(Recorder& recorder, int folder, const char* path, int flags, Span destroyed = {}) {
-  const Fd file(static_cast<int>(system_call(SYS_openat, folder, path, O_PATH | O_CLOEXEC | flags)));
-  if (file) recorder.before_write(file.get(), destroyed);
-}
+// Those where libc does more. The notes are those of the system call given.
+#define BELAY_NOTED_AS(name, parameters, arguments, ...)                           \
+  BELAY_EXPORT int name parameters noexcept {                                      \
+    return note_before(Call::of(__VA_ARGS__)) ? BELAY_HIDDEN(name) arguments : -1; \
+  }
 
-template <class... Args>
-int change_name(int folder, const char* path, Change change, long call, Args... arguments) {
-  const std::string name = name_if_any(folder, path);
-  return static_cast<int>(guarded([&](Recorder& recorder) { recorder.before_name_change(name, change); },
-                                  [&] {
-                                    const long result = arch::syscall(call, arguments...);
-                                    if (result == 0)
-                                      change == Change::kCreate ? note_unsynced(name) : note_removed(name);
-                                    return result;
-                                  }));
-}
-
-template <class... Args>
-int change_file_at(int folder, const char* path, Span destroyed, long call, Args... arguments) {
-  return static_cast<int>(guarded([&](Recorder& recorder) { note_file_at(recorder, folder, path, 0, destroyed); },
-                                  [&] {
-                                    const long result = arch::syscall(call, arguments...);
-                                    if (result == 0) note_unsynced(canonical_name(folder, path));
-                                    return result;
-                                  }));
-}
-
-}  // namespace
-
-BELAY_EXPORT int unlinkat(int folder, const char* path, int flags) noexcept {
-  const Change change = (flags & AT_REMOVEDIR) != 0 ? Change::kRemoveFolder : Change::kRemoveFile;
-  return change_name(folder, path, change, SYS_unlinkat, folder, path, flags);
-}
-
-BELAY_EXPORT int mkdirat(int folder, const char* path, mode_t mode) noexcept {
-  return change_name(folder, path, Change::kCreate, SYS_mkdirat, folder, path, mode);
-}
-
-BELAY_EXPORT int mkfifoat(int folder, const char* path, mode_t mode) noexcept {
-  return change_name(folder, path, Change::kCreate, SYS_mknodat, folder, path, mode | S_IFIFO, 0);
-}
-
-BELAY_EXPORT int symlinkat(const char* target, int folder, const char* path) noexcept {
-  return change_name(folder, path, Change::kCreate, SYS_symlinkat, target, folder, path);
-}
-
-BELAY_EXPORT int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
-  const std::string name = name_if_any(to_folder, to);
-  const auto note = [&](Recorder& recorder) {
-    // Changes through the new name must be traced to the old one.
-    note_file_at(recorder, from_folder, from, (flags & AT_SYMLINK_FOLLOW) != 0 ? 0 : O_NOFOLLOW);
-    recorder.before_name_change(name, Change::kCreate);
-  };
-  return static_cast<int>(guarded(note, [&] {
-    note_unsynced(name);
-    return arch::syscall(SYS_linkat, from_folder, from, to_folder, to, flags);
-  }));
-}
-
-BELAY_EXPORT int renameat2(int from_folder, const char* from, int to_folder, const char* to, unsigned flags) noexcept {
-  const std::string old_name = name_if_any(from_folder, from);
-  const std::string new_name = name_if_any(to_folder, to);
-  const auto note = [&](Recorder& recorder) {
-    if (old_name.empty() || new_name.empty() || !status_of(old_name)) return;
-    recorder.before_name_change(old_name, Change::kMove);
-    recorder.before_name_change(new_name, (flags & RENAME_EXCHANGE) != 0    ? Change::kMove
-                                          : (flags & RENAME_NOREPLACE) != 0 ? Change::kCreate
-                                                                            : Change::kReplace);
-  };
-  return static_cast<int>(guarded(note, [&] {
-    const long result = arch::syscall(SYS_renameat2, from_folder, from, to_folder, to, flags);
-    if (result == 0) note_moved(old_name, new_name);
-    if (result == 0 && (flags & RENAME_EXCHANGE) != 0) note_unsynced(old_name);
-    return result;
-  }));
-}
-
-BELAY_EXPORT int truncate(const char* path, off_t length) noexcept {
-  return change_file_at(AT_FDCWD, path, Span::of(length, kEndOfAnyFile), SYS_truncate, path, length);
-}
-
-BELAY_EXPORT int chmod(const char* path, mode_t mode) noexcept {
-  return change_file_at(AT_FDCWD, path, {}, SYS_fchmodat, AT_FDCWD, path, mode);
-}
-
-BELAY_EXPORT int fchmodat(int folder, const char* path, mode_t mode, int flags) noexcept {
-  const auto note = [&](Recorder& recorder) {
-    note_file_at(recorder, folder, path, (flags & AT_SYMLINK_NOFOLLOW) != 0 ? O_NOFOLLOW : 0);
-  };
-  return guarded(note, [] { return 0L; }) < 0 ? -1 : BELAY_HIDDEN(fchmodat)(folder, path, mode, flags);
-}
-
-BELAY_EXPORT int fchmod(int fd, mode_t mode) noexcept {
-  return static_cast<int>(guarded([&](Recorder& recorder) { recorder.before_write(fd, {}); },
-                                  [&] { return arch::syscall(SYS_fchmod, fd, mode); }));
-}
+// clang-format off
+BELAY_NOTED_AS(mknod, (const char* path, mode_t mode, dev_t device), (path, mode, device), SYS_mknod, path)
+BELAY_NOTED_AS(mknodat, (int folder, const char* path, mode_t mode, dev_t device), (folder, path, mode, device),
+               SYS_mknodat, folder, path)
+BELAY_NOTED_AS(fchmodat, (int folder, const char* path, mode_t mode, int flags), (folder, path, mode, flags),
+               SYS_fchownat, folder, path, 0, 0, flags)
+BELAY_NOTED_AS(lchmod, (const char* path, mode_t mode), (path, mode), SYS_lchown, path)
+BELAY_NOTED_AS(utime, (const char* path, const utimbuf* times), (path, times), SYS_utime, path)
+BELAY_NOTED_AS(utimes, (const char* path, const timeval times[2]), (path, times), SYS_utime, path)
+BELAY_NOTED_AS(futimes, (int fd, const timeval times[2]), (fd, times), SYS_utimensat, fd)
+BELAY_NOTED_AS(futimens, (int fd, const timespec times[2]), (fd, times), SYS_utimensat, fd)
+BELAY_NOTED_AS(utimensat, (int folder, const char* path, const timespec times[2], int flags),
+               (folder, path, times, flags), SYS_utimensat, folder, path, 0, flags)
+// clang-format on
 
 BELAY_EXPORT int unlink(const char* path) noexcept { return unlinkat(AT_FDCWD, path, 0); }
 BELAY_EXPORT int rmdir(const char* path) noexcept { return unlinkat(AT_FDCWD, path, AT_REMOVEDIR); }

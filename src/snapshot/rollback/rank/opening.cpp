@@ -9,85 +9,22 @@
 #include <cstring>
 
 #include "snapshot/identity.h"
+#include "snapshot/rollback/rank/descriptors.h"
 #include "snapshot/rollback/rank/hidden.h"
-#include "snapshot/rollback/rank/tracker.h"
+#include "snapshot/rollback/rank/noted_call.h"
 
 namespace belay::snapshot::rollback {
 namespace {
 
-bool may_change_a_file(int flags) {
-  if ((flags & O_PATH) != 0 || (flags & O_TMPFILE) == O_TMPFILE) return false;
-  return (flags & O_ACCMODE) != O_RDONLY || (flags & (O_CREAT | O_TRUNC)) != 0;
-}
-
-// Creating a file through a link that leads nowhere creates it where the link points.
-std::string name_to_be_created(int folder, const char* path) {
-  constexpr int kMostLinks = 40;
-  std::string name = canonical_name(folder, path);
-  for (int links = 0; links < kMostLinks && !name.empty(); ++links) {
-    const std::string target = link_target(name);
-    if (target.empty()) break;
-    name = canonical_name(AT_FDCWD, (target.starts_with('/') ? target : join(parent_path(name), target)).c_str());
-  }
-  return name;
-}
-
-// Returns whether the file is going to be created.
-bool note_before_open(Recorder& recorder, int folder, const char* path, int flags) {
-  const long existing = arch::syscall(SYS_openat, folder, path, O_PATH | O_CLOEXEC | (flags & O_NOFOLLOW));
-  if (existing < 0) {
-    if (existing != -ENOENT || (flags & O_CREAT) == 0) return false;
-    recorder.before_name_change(name_to_be_created(folder, path), Recorder::Change::kCreate);
-    return true;
-  }
-  const Fd file(static_cast<int>(existing));
-  // Fortran opens even its input for reading and writing, so that alone does not make a file the job's.
-  if ((flags & (O_TRUNC | O_APPEND)) == 0 && (flags & O_ACCMODE) != O_WRONLY) return false;
-  if (arch::syscall(SYS_faccessat, folder, path, W_OK) != 0) return false;
-  recorder.before_write(file.get(), (flags & O_TRUNC) != 0 ? Span{0, kEndOfAnyFile} : Span());
-  return false;
-}
-
-// `open` returns a descriptor, or -1. It is not guarded: it may wait for the other end of a FIFO, or use malloc.
-int open_with_notes(int folder, const char* path, int flags, Borrowed<int> open) {
-  bool creates = false;
-  std::uint32_t interval = 0;
-  const auto note = [&](Recorder& recorder) {
-    creates = note_before_open(recorder, folder, path, flags);
-    interval = interval_number();
-  };
-  if (may_be_noting() && guarded(note, [] { return 0L; }) < 0) return -1;
-  const int fd = open();
-  if (fd < 0) return fd;
-  forget_descriptor(fd);
-  guarded([](Recorder&) {},
-          [&] {
-            note_opened(fd, creates && interval == interval_number());
-            return 0L;
-          });
-  return fd;
-}
-
 int create_exclusively(int folder, const char* path, int flags, mode_t mode) {
-  const auto note = [&](Recorder& recorder) {
-    recorder.before_name_change(canonical_name(folder, path), Recorder::Change::kCreate);
-  };
-  return static_cast<int>(guarded(note, [&] {
-    const long fd = arch::syscall(SYS_openat, folder, path, flags, mode);
-    if (fd < 0) return fd;
-    forget_descriptor(static_cast<int>(fd));
-    note_opened(static_cast<int>(fd), true);
-    return fd;
-  }));
+  return static_cast<int>(noted_call(Call::of(SYS_openat, folder, path, flags, mode)));
 }
 
 int open_file(int folder, const char* given_path, int flags, mode_t mode) {
   ProcPath translated;
   const char* path = translate_proc_path(given_path, translated);
-  const auto open = [&] { return BELAY_HIDDEN(openat)(folder, path, flags, mode); };
-  if (!may_change_a_file(flags) || path == nullptr) return open();
-  if ((flags & O_CREAT) != 0 && (flags & O_EXCL) != 0) return create_exclusively(folder, path, flags, mode);
-  return open_with_notes(folder, path, flags, open);
+  const Call call = Call::of(SYS_openat, folder, path, flags, mode);
+  return open_with_notes(call, [&] { return BELAY_HIDDEN(openat)(folder, path, flags, mode); });
 }
 
 mode_t mode_argument(int flags, va_list rest) {
@@ -104,7 +41,7 @@ int flags_of_stream(std::string_view mode) {
 // `open` takes the mode.
 FILE* open_stream(const char* path, const char* mode, Borrowed<FILE*, const char*> open) {
   const int flags = flags_of_stream(mode);
-  if (!may_change_a_file(flags) || path == nullptr) return open(mode);
+  if ((flags & kOpenFlagsThatWrite) == 0 || path == nullptr) return open(mode);
   // stdio uses malloc and so cannot be guarded. It gets a file that exists, and a mode without the "x".
   char plain_mode[64] = {};
   if ((flags & O_EXCL) != 0) {
@@ -116,7 +53,8 @@ FILE* open_stream(const char* path, const char* mode, Borrowed<FILE*, const char
     mode = plain_mode;
   }
   FILE* stream = nullptr;
-  open_with_notes(AT_FDCWD, path, flags, [&] { return (stream = open(mode)) != nullptr ? fileno(stream) : -1; });
+  open_with_notes(Call::of(SYS_openat, AT_FDCWD, path, flags & ~O_EXCL),
+                  [&] { return (stream = open(mode)) != nullptr ? fileno(stream) : -1; });
   return stream;
 }
 

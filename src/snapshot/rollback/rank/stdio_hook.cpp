@@ -8,7 +8,7 @@
 #include <atomic>
 #include <cstdio>
 
-#include "snapshot/rollback/rank/tracker.h"
+#include "snapshot/rollback/rank/descriptors.h"
 
 extern "C" {
 extern void* _IO_file_jumps[];
@@ -32,7 +32,7 @@ ssize_t write_stream(FILE* stream, const void* data, ssize_t bytes) {
 }
 
 int close_stream(FILE* stream) {
-  forget_descriptor(stream->_fileno);
+  before_close(stream->_fileno);
   return _IO_file_close(stream);
 }
 
@@ -69,6 +69,14 @@ void hook_stdio() {
     replace_entry(table, _IO_file_close, close_stream);
   }
   hooked = true;
+}
+
+void try_to_hook_stdio() {
+  try {
+    hook_stdio();
+  } catch (const Failure&) {
+    return;  // the first checkpoint or note tries again, and reports
+  }
 }
 
 }  // namespace belay::snapshot::rollback

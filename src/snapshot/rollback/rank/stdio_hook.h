@@ -6,5 +6,7 @@ namespace belay::snapshot::rollback {
 
 // Only the first call does anything. Takes no lock of libc's. Throws a Failure if the tables are not as expected.
 void hook_stdio();
+// For where nobody could act on that.
+void try_to_hook_stdio();
 
 }  // namespace belay::snapshot::rollback

@@ -4,17 +4,19 @@
 #include <unistd.h>
 
 #include <atomic>
-
+#include <cstdlib>
 #include <memory>
 #include <utility>
 
 #include "base/quiet_lock.h"
+#include "control/rank_messages.h"
 #include "snapshot/identity.h"
-#include "snapshot/proc/proc.h"
 #include "snapshot/rollback/rank/ancestors.h"
+#include "snapshot/rollback/rank/descriptors.h"
 #include "snapshot/rollback/rank/mapping.h"
 #include "snapshot/rollback/rank/stdio_hook.h"
 #include "snapshot/rollback/rollback.h"
+#include "snapshot/rollback/undo/programs.h"
 #include "snapshot/snapshot.h"
 
 namespace belay::snapshot::rollback {
@@ -28,20 +30,12 @@ struct Tracker {
   Paths unsynced;      // changed since the last checkpoint began
   Paths being_synced;  // by that checkpoint, if it is still under way
   bool has_checkpoint = false;
+  std::optional<bool> has_go_runtime;  // found before the first checkpoint, while /proc still names the program
+  bool may_have_ring = false;          // from an earlier interval; a checkpoint that commits shows that it is closed
 };
 
 // kUnknown: the process may be the child of a rank, and has not looked yet.
 enum class Noting : std::uint8_t { kUnknown, kNo, kYes };
-
-// What a write may know without the lock.
-struct DescriptorState {
-  std::atomic<std::uint32_t> known_in;  // the descriptor_era in which `free_from` was found
-  std::atomic<std::uint16_t> writes_at_position;
-  std::atomic<std::uint16_t> writes_at_offset;
-  std::atomic<std::uint64_t> free_from;
-
-  std::atomic<std::uint16_t>& writes(off_t offset) { return offset < 0 ? writes_at_position : writes_at_offset; }
-};
 
 constinit QuietLock tracker_lock;
 Tracker* the_tracker = nullptr;
@@ -49,21 +43,8 @@ constinit std::atomic<Noting> noting = Noting::kUnknown;
 constinit std::atomic<pid_t> tracked_process = 0;
 constinit std::atomic<int> interval_descriptor = -1;
 constinit std::atomic<std::uint32_t> interval_count = 0;
-constinit std::atomic<std::uint32_t> descriptor_era = 1;
-
-constexpr int kCachedDescriptors = 16384;
-DescriptorState descriptor_states[kCachedDescriptors + 1];  // the last counts the writes of all the higher ones
-
-bool is_cached(int fd) { return fd >= 0 && fd < kCachedDescriptors; }
-DescriptorState& state_of(int fd) { return descriptor_states[is_cached(fd) ? fd : kCachedDescriptors]; }
 
 Tracker& tracker() { return *(the_tracker != nullptr ? the_tracker : the_tracker = new Tracker); }
-
-// A child of vfork() shares this memory but not the descriptors, and only ever execs.
-bool is_tracked_process() {
-  if (tracked_process == 0) tracked_process = real_pid();
-  return tracked_process == real_pid();
-}
 
 // Another thread may have been changing the parent's tracker, so the child starts as a program that it ran would.
 void start_over_after_fork() {
@@ -72,12 +53,15 @@ void start_over_after_fork() {
   noting = Noting::kUnknown;
   tracked_process = real_pid();
   interval_descriptor = -1;
-  forget_all_descriptors();
+  start_watching_descriptors();
 }
 
-[[gnu::constructor]] void watch_for_forks() {
+[[gnu::constructor]] void start_tracking() {
   tracked_process = real_pid();
+  start_watching_descriptors();
   pthread_atfork(nullptr, nullptr, start_over_after_fork);
+  // A child may do nothing else that is interposed before it prints to a file that it has inherited.
+  if (std::getenv(control::kRankVariable) != nullptr) try_to_hook_stdio();
 }
 
 void switch_recorder(std::unique_ptr<Recorder> recorder, int descriptor) {
@@ -90,9 +74,9 @@ void switch_recorder(std::unique_ptr<Recorder> recorder, int descriptor) {
 
 Recorder* current_recorder() {
   if (noting == Noting::kUnknown) {
-    std::unique_ptr<Recorder> recorder = join_ancestors_interval();
-    if (recorder) hook_stdio();
-    switch_recorder(std::move(recorder), -1);
+    const std::optional<std::string> interval = find_interval(/*may_be_own=*/false);
+    if (interval) hook_stdio();
+    switch_recorder(interval ? Recorder::for_child(*interval) : nullptr, -1);
   }
   return tracker().recorder.get();
 }
@@ -115,52 +99,6 @@ std::string try_to_note(Borrowed<void, Recorder&> note) {
   }
 }
 
-bool is_lack_of_room(std::string_view why) {
-  return why.ends_with(errno_text(ENOSPC)) || why.ends_with(errno_text(EDQUOT));
-}
-
-std::uint64_t position_of(int fd) { return std::max(arch::syscall(SYS_lseek, fd, 0, SEEK_CUR), 0L); }
-
-bool note_write(int fd, off_t offset, std::size_t bytes) {
-  const std::uint32_t era = descriptor_era;
-  std::uint64_t free_from = 0;
-  const auto remember = [&] {
-    if (!is_cached(fd) || !is_tracked_process()) return 0L;
-    state_of(fd).free_from = free_from;
-    state_of(fd).known_in = era;
-    return 0L;
-  };
-  if (const auto status = quick_status(fd); !status || !S_ISREG(status->stx_mode)) return remember() == 0;
-  const auto note = [&](Recorder& recorder) {
-    const long flags = arch::syscall(SYS_fcntl, fd, F_GETFL);
-    if ((flags & O_ACCMODE) == O_RDONLY) return;
-    const bool appends = (flags & O_APPEND) != 0;
-    free_from = recorder.before_write(fd, appends ? Span() : Span::of(offset < 0 ? position_of(fd) : offset, bytes));
-    if (appends) free_from = 0;
-  };
-  return guarded(note, remember) == 0;
-}
-
-// Files that are open only for writing are noted now, so that appends need not wait for a sync. So are those that a
-// parked thread is about to write without asking again.
-void note_open_files(Recorder& recorder, Paths& writable) {
-  for (const int fd : numbered_entries(File::open(own_proc("fd"), O_RDONLY | O_DIRECTORY))) {
-    const long flags = arch::syscall(SYS_fcntl, fd, F_GETFL);
-    struct stat status {};
-    if (flags < 0 || (flags & O_ACCMODE) == O_RDONLY || arch::syscall(SYS_fstat, fd, &status) != 0) continue;
-    if (!S_ISREG(status.st_mode) || status.st_nlink == 0) continue;
-    writable.insert(name_of(fd));
-    const DescriptorState& state = state_of(fd);
-    const bool appends = (flags & O_APPEND) != 0;
-    const bool overwriting =
-        !appends && (state.writes_at_offset != 0 ||
-                     (state.writes_at_position != 0 && position_of(fd) < Span::of(0, status.st_size).end));
-    if (appends || overwriting || state.writes_at_position != 0 || (flags & O_ACCMODE) == O_WRONLY) {
-      recorder.before_write(fd, {}, overwriting ? Recorder::Unseen::kBeingWritten : Recorder::Unseen::kNot);
-    }
-  }
-}
-
 // Returns the files that can be written without being opened again.
 Paths open_interval(const std::string& job_folder, int rank, std::string_view label, Durable durable) {
   hook_stdio();
@@ -168,8 +106,11 @@ Paths open_interval(const std::string& job_folder, int rank, std::string_view la
   const std::string path = make_interval(job_folder, rank, label);
   Fd anchor = set_aside(File::open(path, O_RDONLY | O_DIRECTORY).take());
   auto recorder = std::make_unique<Recorder>(path, anchor.get(), std::string(kMainLog), std::move(context));
-  Paths writable;
-  note_open_files(*recorder, writable);
+  Paths writable = note_open_files(*recorder);
+  // A Go runtime makes its system calls itself.
+  std::optional<bool>& is_go = tracker().has_go_runtime;
+  if (!is_go) is_go = program_kind("/proc/self/exe") == ProgramKind::kGo;
+  if (*is_go) recorder->note_blind("its program is written in Go", read_clock(CLOCK_REALTIME_COARSE), {});
   for (std::string& mapped : note_mapped_files(*recorder)) writable.insert(std::move(mapped));
   recorder->seal(durable, /*even_if_empty=*/label != kRestoredLabel);
   switch_recorder(std::move(recorder), anchor.release());
@@ -191,29 +132,27 @@ long as_libc_result(long result) {
   return -1;
 }
 
+bool is_tracked_process() {
+  if (tracked_process == 0) tracked_process = real_pid();
+  return tracked_process == real_pid();
+}
+
 long guarded(Borrowed<void, Recorder&> note, Borrowed<long> act) {
   if (!is_tracked_process()) return as_libc_result(act());
-  constexpr int kRetries = 600;
-  constexpr timespec kRetryPause{0, 100'000'000};
   const int errno_before = errno;
-  for (int tries = 0;; ++tries) {
-    std::string why;
-    {
-      const QuietLock::Held held(tracker_lock);
-      if ((why = try_to_note(note)).empty()) {
-        const long result = act();
-        errno = errno_before;
-        return as_libc_result(result);
-      }
-    }
-    if (!is_lack_of_room(why) || tries == kRetries) {
-      report(why +
-             "; a change to a file is refused, since a restart could not undo it. --exclude PATH lets it through");
-      return as_libc_result(is_lack_of_room(why) ? -ENOSPC : -EIO);
-    }
-    if (tries == 1) report(why + "; waiting up to a minute for room before a file is changed");
-    arch::syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &kRetryPause, nullptr);
-  }
+  long result = 0;
+  const int error = insist_on_notes([&] {
+    const QuietLock::Held held(tracker_lock);
+    std::string why = try_to_note(note);
+    if (why.empty()) result = act();
+    return why;
+  });
+  errno = errno_before;
+  return as_libc_result(error != 0 ? -error : result);
+}
+
+bool note_first(Borrowed<void, Recorder&> note) {
+  return !may_be_noting() || guarded(note, [] { return 0L; }) == 0;
 }
 
 bool may_be_noting() { return noting != Noting::kNo; }
@@ -242,36 +181,19 @@ void note_moved(const std::string& from, const std::string& to) {
 }
 
 void note_opened(int fd, bool created) {
-  const auto status = quick_status(fd);
-  if (!status || !S_ISREG(status->stx_mode) || !is_tracked_process()) return;
+  if (!is_tracked_process() || !watch_descriptor(fd)) return;
   note_unsynced(name_of(fd));
   if (created && tracker().recorder) tracker().recorder->note_created(fd);
 }
 
-void forget_descriptor(int fd) { state_of(fd).known_in.store(0, std::memory_order_relaxed); }
-void forget_all_descriptors() { ++descriptor_era; }
 bool is_interval_descriptor(int fd) { return fd >= 0 && fd == interval_descriptor && is_tracked_process(); }
-
-bool begin_write(int fd, off_t offset, std::size_t bytes) {
-  DescriptorState& state = state_of(fd);
-  ++state.writes(offset);
-  if (noting == Noting::kNo || bytes == 0) return true;
-  if (state.known_in == descriptor_era) {
-    const std::uint64_t free_from = state.free_from;
-    if (free_from == 0 || (offset < 0 ? position_of(fd) : offset) >= free_from) return true;
-  }
-  if (note_write(fd, offset, bytes)) return true;
-  end_write(fd, offset);
-  return false;
-}
-
-void end_write(int fd, off_t offset) { --state_of(fd).writes(offset); }
 
 Interval begin_interval(const std::string& folder, int rank, std::uint64_t checkpoint) {
   const QuietLock::Held held(tracker_lock);
   tracked_process = real_pid();
   Tracker& state = tracker();
   if (state.recorder) add_childrens_files(state.recorder->folder(), state.unsynced);
+  state.may_have_ring = state.recorder && state.recorder->has_ring;
   // The checkpoint syncs the first notes. Until it is committed, those of the interval before cover the same files.
   Paths writable = open_interval(folder, rank, std::to_string(checkpoint), Durable::kNo);
   state.being_synced.merge(std::exchange(state.unsynced, std::move(writable)));
@@ -301,6 +223,7 @@ void note_outcome(bool committed) {
   Tracker& state = tracker();
   state.has_checkpoint |= committed;
   if (committed) state.being_synced.clear();
+  if (!committed && state.recorder) state.recorder->has_ring |= state.may_have_ring;
   if (!state.has_checkpoint) switch_recorder(nullptr, -1);
 }
 

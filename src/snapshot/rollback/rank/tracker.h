@@ -11,26 +11,9 @@
 #include <cstdint>
 #include <string>
 
-#include "snapshot/rollback/undo/recorder.h"
+#include "snapshot/rollback/undo/calls.h"
 
 namespace belay::snapshot::rollback {
-
-// A reference to a function object. It has no destructor, so a thread may be cancelled in a frame that holds one.
-template <class Result, class... Args>
-class Borrowed {
- public:
-  template <class Function>
-  Borrowed(const Function& function)  // NOLINT(google-explicit-constructor)
-      : function_(&function), call_([](const void* erased, Args... arguments) -> Result {
-          return (*static_cast<const Function*>(erased))(arguments...);
-        }) {}
-
-  Result operator()(Args... arguments) const { return call_(function_, arguments...); }
-
- private:
-  const void* function_;
-  Result (*call_)(const void*, Args...);
-};
 
 // -1 and errno for minus an error number.
 long as_libc_result(long result);
@@ -39,6 +22,9 @@ long as_libc_result(long result);
 // other thread doing the same. `act` returns as a system call does, and this as libc does. If the notes cannot be
 // written it says so and fails without acting.
 long guarded(Borrowed<void, Recorder&> note, Borrowed<long> act);
+
+// The same for a change that is made afterwards, since it may block. Returns false with errno set.
+bool note_first(Borrowed<void, Recorder&> note);
 
 // False when guarded() would certainly note nothing.
 bool may_be_noting();
@@ -52,16 +38,9 @@ void note_moved(const std::string& from, const std::string& to);
 // For `act` too. The file has just been opened for writing; `created` if it did not exist before this interval.
 void note_opened(int fd, bool created);
 
-// The number now stands for another file, or will, or its flags change.
-void forget_descriptor(int fd);
-void forget_all_descriptors();
+// False in a child of vfork(), which shares this memory but not the descriptors, and only ever execs.
+bool is_tracked_process();
 // Belay's own, which the application must not close.
 bool is_interval_descriptor(int fd);
-
-// They bracket a write of `bytes` at `offset`. Once a descriptor is known, an append costs no system call or one
-// lseek(). If the first returns false it has set errno, and the write and the second must not follow.
-inline constexpr off_t kAtPosition = -1;
-bool begin_write(int fd, off_t offset, std::size_t bytes);
-void end_write(int fd, off_t offset);
 
 }  // namespace belay::snapshot::rollback

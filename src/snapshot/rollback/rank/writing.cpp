@@ -1,44 +1,41 @@
 // The interposers that change what a file holds, and those after which a descriptor is no longer what it was.
 #include <aio.h>
+#include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include <climits>
 #include <cstdarg>
-#include <numeric>
+#include <cstdio>
+#include <span>
 
+#include "snapshot/rollback/rank/descriptors.h"
 #include "snapshot/rollback/rank/hidden.h"
+#include "snapshot/rollback/rank/noted_call.h"
 #include "snapshot/rollback/rank/tracker.h"
+
+BELAY_EXPORT int __vdprintf_chk(int fd, int level, const char* format, va_list arguments);
 
 namespace belay::snapshot::rollback {
 namespace {
 
-template <class Write>
-ssize_t write_with_notes(int fd, off_t offset, std::size_t bytes, Write write) {
-  if (!begin_write(fd, offset, bytes)) return -1;
-  const ssize_t written = write();
-  end_write(fd, offset);
-  return written;
-}
-
-std::size_t total_bytes(const iovec* parts, int count) {
-  if (parts == nullptr || count < 0 || count > IOV_MAX) return 0;
-  return std::accumulate(parts, parts + count, std::size_t{0},
-                         [](std::size_t sum, iovec part) { return sum + part.iov_len; });
-}
-
 off_t offset_or_position(const off_t* offset) { return offset != nullptr ? *offset : kAtPosition; }
 
-template <class... Args>
-long change_span(int fd, Span span, long call, Args... arguments) {
-  const auto note = [&](Recorder& recorder) {
-    if (is_open_for_writing(fd)) recorder.before_write(fd, span);
-  };
-  return guarded(note, [&] { return arch::syscall(call, arguments...); });
+// glibc's threads write later, perhaps in another interval.
+bool begin_asynchronous_write(const aiocb& request) {
+  expect_late_writes(request.aio_fildes);
+  return write_with_notes(request.aio_fildes, request.aio_offset, request.aio_nbytes, [] { return 0; }) == 0;
 }
 
-Span from_offset_on(off_t offset) { return Span::of(offset, kEndOfAnyFile); }
+// From 2.37 on, glibc's dprintf() does not go through stdio's tables.
+template <class Print>
+int print_with_notes(int fd, const char* format, va_list arguments, Print print) {
+  va_list copy;
+  va_copy(copy, arguments);
+  const int bytes = may_be_noting() ? std::vsnprintf(nullptr, 0, format, copy) : 0;
+  va_end(copy);
+  return static_cast<int>(write_with_notes(fd, kAtPosition, std::max(bytes, 0), print));
+}
 
 }  // namespace
 
@@ -82,26 +79,58 @@ BELAY_EXPORT ssize_t splice(int from, off_t* from_offset, int to, off_t* to_offs
 }
 
 BELAY_EXPORT int aio_write(aiocb* request) noexcept {
-  return static_cast<int>(write_with_notes(request->aio_fildes, request->aio_offset, request->aio_nbytes,
-                                           [&] { return BELAY_HIDDEN(aio_write)(request); }));
+  return begin_asynchronous_write(*request) ? BELAY_HIDDEN(aio_write)(request) : -1;
 }
 
-BELAY_EXPORT int ftruncate(int fd, off_t length) noexcept {
-  return static_cast<int>(change_span(fd, from_offset_on(length), SYS_ftruncate, fd, length));
+BELAY_EXPORT int lio_listio(int mode, aiocb* const requests[], int count, sigevent* event) noexcept {
+  for (const aiocb* request : std::span(requests, std::max(count, 0))) {
+    if (request != nullptr && request->aio_lio_opcode == LIO_WRITE && !begin_asynchronous_write(*request)) return -1;
+  }
+  return BELAY_HIDDEN(lio_listio)(mode, requests, count, event);
 }
+
+BELAY_EXPORT int vdprintf(int fd, const char* format, va_list arguments) {
+  return print_with_notes(fd, format, arguments, [&] { return BELAY_HIDDEN(vdprintf)(fd, format, arguments); });
+}
+
+BELAY_EXPORT int __vdprintf_chk(int fd, int level, const char* format, va_list arguments) {
+  return print_with_notes(fd, format, arguments,
+                          [&] { return BELAY_HIDDEN(__vdprintf_chk)(fd, level, format, arguments); });
+}
+
+BELAY_EXPORT int dprintf(int fd, const char* format, ...) {
+  va_list rest;
+  va_start(rest, format);
+  const int result = vdprintf(fd, format, rest);
+  va_end(rest);
+  return result;
+}
+
+BELAY_EXPORT int __dprintf_chk(int fd, int level, const char* format, ...) {
+  va_list rest;
+  va_start(rest, format);
+  const int result = __vdprintf_chk(fd, level, format, rest);
+  va_end(rest);
+  return result;
+}
+
+BELAY_EXPORT int ftruncate(int fd, off_t length) noexcept { return noted(SYS_ftruncate, fd, length); }
 
 BELAY_EXPORT int fallocate(int fd, int mode, off_t offset, off_t length) {
-  Span destroyed;
-  if ((mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE)) != 0) destroyed = Span::of(offset, length);
-  if ((mode & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE)) != 0) destroyed = from_offset_on(offset);
-  return static_cast<int>(change_span(fd, destroyed, SYS_fallocate, fd, mode, offset, length));
+  return noted(SYS_fallocate, fd, mode, offset, length);
 }
 
 BELAY_EXPORT int posix_fallocate(int fd, off_t offset, off_t length) {
-  constexpr auto kAtTheEnd = static_cast<off_t>(kEndOfAnyFile);
-  const ssize_t result =
-      write_with_notes(fd, kAtTheEnd, 1, [&] { return BELAY_HIDDEN(posix_fallocate)(fd, offset, length); });
-  return result < 0 ? errno : static_cast<int>(result);
+  if (!note_before(Call::of(SYS_fallocate, fd, 0, offset, length))) return errno;
+  return BELAY_HIDDEN(posix_fallocate)(fd, offset, length);
+}
+
+BELAY_EXPORT int ioctl(int fd, unsigned long request, ...) noexcept {
+  va_list rest;
+  va_start(rest, request);
+  void* const argument = va_arg(rest, void*);
+  va_end(rest);
+  return note_before(Call::of(SYS_ioctl, fd, request, argument)) ? BELAY_HIDDEN(ioctl)(fd, request, argument) : -1;
 }
 
 BELAY_EXPORT int close(int fd) {
@@ -109,8 +138,15 @@ BELAY_EXPORT int close(int fd) {
     errno = EBADF;
     return -1;
   }
-  forget_descriptor(fd);
+  before_close(fd);
   return BELAY_HIDDEN(close)(fd);
+}
+
+// The number may last have been closed in a way that was not seen.
+BELAY_EXPORT int dup(int from) noexcept {
+  const int result = BELAY_HIDDEN(dup)(from);
+  forget_descriptor(result);
+  return result;
 }
 
 BELAY_EXPORT int dup2(int from, int to) noexcept {
@@ -131,8 +167,7 @@ BELAY_EXPORT int fcntl(int fd, int command, ...) {
   void* const argument = va_arg(rest, void*);
   va_end(rest);
   const int result = BELAY_HIDDEN(fcntl)(fd, command, argument);
-  // O_APPEND may be gone, from all duplicates.
-  if (command == F_SETFL && (reinterpret_cast<std::uintptr_t>(argument) & O_APPEND) == 0) forget_all_descriptors();
+  after_fcntl(command, result);
   return result;
 }
 
@@ -141,6 +176,7 @@ BELAY_ALIAS(pwritev64, pwritev);
 BELAY_ALIAS(pwritev64v2, pwritev2);
 BELAY_ALIAS(sendfile64, sendfile);
 BELAY_ALIAS(aio_write64, aio_write);
+BELAY_ALIAS(lio_listio64, lio_listio);
 BELAY_ALIAS(ftruncate64, ftruncate);
 BELAY_ALIAS(fallocate64, fallocate);
 BELAY_ALIAS(posix_fallocate64, posix_fallocate);

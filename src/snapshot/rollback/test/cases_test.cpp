@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 
@@ -170,9 +171,34 @@ TEST_F(RollBack, LeavesAHostsOwnDisksToThatHost) {
   for (const int rank : {0, 1})
     tell(
         rank, [](unsigned number) { put_file(fmt::format("own{}", number), ""); }, rank);
+  remove_tree(folder + "/undo/disks");  // so that neither knows the other's disk for its own
   roll_back({.folder = folder, .checkpoint = 1, .ranks = {0, 1}, .ranks_here = {0}});
   EXPECT_EQ(list_folder(work), std::vector<std::string>{"own1"});
   roll_back({.folder = folder, .checkpoint = 1, .ranks = {0, 1}, .ranks_here = {1}, .leads = false});
+  EXPECT_TRUE(list_folder(work).empty());
+}
+
+TEST_F(RollBack, TakesAllRanksNotesOnADiskThatHostsShare) {
+  put_job_folder_on_another_file_system();
+  put_file(work + "/log", "first\n");
+  start_ranks(2);
+  const Tree before = checkpoint(1);
+  for (const int rank : {0, 1}) tell(rank, append_a_line);
+  for (const int rank : {1, 0}) {
+    roll_back({.folder = folder, .checkpoint = 1, .ranks = {0, 1}, .ranks_here = {rank}, .leads = rank == 0});
+    EXPECT_TRUE(read_tree(work) == before);
+  }
+}
+
+TEST_F(RollBack, LeavesADiskThatItsHostExportsToTheLeader) {
+  put_job_folder_on_another_file_system();
+  start_ranks(2);
+  checkpoint(1);
+  tell(1, append_a_line);
+  ASSERT_EQ(symlink(work.c_str(), (folder + "/undo/disks/network.1").c_str()), 0);
+  roll_back({.folder = folder, .checkpoint = 1, .ranks = {0, 1}, .ranks_here = {1}, .leads = false});
+  EXPECT_FALSE(list_folder(work).empty());
+  roll_back({.folder = folder, .checkpoint = 1, .ranks = {0, 1}, .ranks_here = {0}});
   EXPECT_TRUE(list_folder(work).empty());
 }
 
@@ -187,6 +213,66 @@ TEST_F(RollBack, FollowsAFileToItsOtherNameOnceOneIsCopiedAway) {
     unlink("log");
     unlink("twin");
   });
+  restart(request(1));
+  EXPECT_TRUE(read_tree(work) == before);
+}
+
+TEST_F(RollBack, LinksACopyToTheNameThatStayed) {
+  put_job_folder_on_another_file_system();
+  put_file(work + "/log", "first\n");
+  ASSERT_EQ(link((work + "/log").c_str(), (work + "/twin").c_str()), 0);
+  start_ranks(1);
+  const Tree before = checkpoint(1);
+  tell(0, [](unsigned) {
+    append_a_line(0);
+    unlink("log");
+    append_to("twin", "more\n");
+  });
+  restart(request(1));
+  EXPECT_TRUE(read_tree(work) == before);
+}
+
+TEST_F(RollBack, RefusesToLeaveNewContentUnderALinkThatTheJobNeverNamed) {
+  put_job_folder_on_another_file_system();
+  put_file(work + "/log", "first\n");
+  ASSERT_EQ(link((work + "/log").c_str(), (work + "/twin").c_str()), 0);
+  start_ranks(1);
+  checkpoint(1);
+  tell(0, append_a_line);
+  tell(0, [](unsigned) { unlink("log"); });
+  EXPECT_HAS(refusal(request(1)), "a hard link of " + work + "/log cannot be rolled back");
+  Request forced = request(1);
+  forced.force = true;
+  restart(forced);
+  EXPECT_EQ(read_file(work + "/log"), "first\n");
+}
+
+TEST_F(RollBack, RefusesToCutWhatOthersHaveAppended) {
+  const std::string log = work + "/log";
+  start_ranks(1);
+  tell(0, [](unsigned) { open("log", O_WRONLY | O_CREAT | O_APPEND, 0600); });
+  checkpoint(1);
+  append_to(log, "another job's result\n");
+  EXPECT_HAS(refusal(request(1)), "21 bytes have been appended to it since, and Belay saw the job append none");
+  Request forced = request(1);
+  forced.force = true;
+  restart(forced);
+  EXPECT_EQ(read_file(log), "another job's result\n");
+
+  checkpoint(2);
+  tell(0, append_a_line);
+  append_to(log, "a third\n");
+  EXPECT_HAS(refusal(request(2)), "13 bytes have been appended to it since, and Belay saw the job append at most 5");
+}
+
+TEST_F(RollBack, StopsCountingWhatItAppendsAfterAFewNotes) {
+  put_file(work + "/log", "");
+  start_ranks(1);
+  const Tree before = checkpoint(1);
+  tell(0, [](unsigned) {
+    for (int line = 0; line < 1000; ++line) append_a_line(0);
+  });
+  EXPECT_LT(bytes_under(folder), 3000);
   restart(request(1));
   EXPECT_TRUE(read_tree(work) == before);
 }
@@ -262,6 +348,30 @@ TEST_F(RollBack, SyncsWhatWasWrittenUntilACheckpointCommits) {
     note_outcome(true);
     BELAY_ASSERT(!will_sync(3, "final/result"));
   });
+}
+
+TEST_F(RollBack, LosesNothingWhenPruningIsCutShort) {
+  start_ranks(2);
+  std::map<unsigned, Tree> files;
+  for (unsigned id = 1; id <= 4; ++id) {
+    files[id] = checkpoint(id);
+    for (const int rank : {0, 1}) tell(rank, append_a_line);
+  }
+  arm("undo-prune", "full");
+  EXPECT_THROW(prune(folder, {3, 4}), Failure);
+  prune(folder, {2, 3, 4});
+  arm("undo-prune", "kill");
+  EXPECT_EXIT(prune(folder, {3, 4}), testing::KilledBySignal(SIGKILL), "");
+  // As if that had been in the middle of an interval.
+  for (const std::string& name : list_folder(folder + "/undo")) {
+    if (name.ends_with(".2")) put_file(folder + "/undo/" + name + "/log", "torn");
+  }
+  for (const unsigned id : {3, 4}) {
+    restart(request(id));
+    EXPECT_TRUE(read_tree(work) == files[id]);
+  }
+  prune(folder, {3, 4});
+  for (const std::string& name : list_folder(folder + "/undo")) EXPECT_FALSE(name.ends_with(".2"));
 }
 
 TEST_F(RollBack, PrunesWhatNoCheckpointNeeds) {

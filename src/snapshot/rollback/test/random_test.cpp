@@ -2,7 +2,10 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -36,7 +39,7 @@ class Vandal {
   long change_a_name() {
     const std::string first = path();
     const std::string second = path();
-    switch (below(12)) {
+    switch (below(15)) {
       case 0: return unlink(first.c_str());
       case 1: return remove(first.c_str());
       case 2: return mkdir(first.c_str(), 0750);
@@ -44,8 +47,11 @@ class Vandal {
       case 4: return link(first.c_str(), second.c_str());
       case 5: return truncate(first.c_str(), size());
       case 6: return renameat2(AT_FDCWD, first.c_str(), AT_FDCWD, second.c_str(), RENAME_EXCHANGE);
-      case 7: return is_folder(first) ? 0 : chmod(first.c_str(), 0600 | below(0100));
+      case 7: return chmod(first.c_str(), 0700 | below(0100));
       case 8: return Fd(mkstemp((first + ".XXXXXX").data())).get();
+      case 9: return setxattr(first.c_str(), "user.mark", second.data(), second.size(), 0);
+      case 10: return below(2) == 0 ? removexattr(first.c_str(), "user.mark") : utimes(first.c_str(), nullptr);
+      case 11: return syscall(SYS_rename, first.c_str(), second.c_str());
       default: return rename(first.c_str(), second.c_str());
     }
   }
@@ -71,6 +77,7 @@ class Vandal {
       case 8:
         return stream != nullptr && std::fseek(stream, size(), SEEK_SET) == 0 &&
                std::fwrite(bytes.data(), 1, bytes.size(), stream) > 0 && std::fflush(stream) == 0;
+      case 9: return syscall(SYS_write, file.get(), bytes.data(), bytes.size());
       default: return write(file.get(), bytes.data(), bytes.size());
     }
   }
@@ -91,7 +98,7 @@ void vandalise(unsigned seed) { Vandal(seed).act(); }
 std::string first_difference(const Tree& wanted, const Tree& found) {
   const auto [left, right] = std::mismatch(wanted.begin(), wanted.end(), found.begin(), found.end());
   const auto show = [](auto at, const Tree& tree) {
-    return at == tree.end() ? "nothing" : fmt::format("{} [{}] {:.20}", at->first, at->second.size(), at->second);
+    return at == tree.end() ? "nothing" : fmt::format("{} [{}] {:.50}", at->first, at->second.size(), at->second);
   };
   return left == wanted.end() && right == found.end() ? "" : show(left, wanted) + " is " + show(right, found);
 }
@@ -118,7 +125,8 @@ unsigned seeds() {
 INSTANTIATE_TEST_SUITE_P(Seed, RandomChanges, testing::Range(0U, seeds()));
 
 TEST_P(RandomChanges, GoBackToAnyCheckpointInAnyOrder) {
-  if (GetParam() % 16 == 1) put_job_folder_on_another_file_system();
+  const bool keeps_copies = GetParam() % 16 == 1;
+  if (keeps_copies) put_job_folder_on_another_file_system();
   start_ranks(ranks);
   change_files(100);
   std::map<unsigned, Tree> kept;
@@ -130,7 +138,9 @@ TEST_P(RandomChanges, GoBackToAnyCheckpointInAnyOrder) {
     prune(folder, ids);
     for (change_files(40); random() % 2 == 0; change_files(static_cast<int>(random() % 40))) {
       const auto& [target, tree] = *std::next(kept.begin(), static_cast<int>(random() % kept.size()));
-      restart(request(target));
+      const std::string refused = refusal(request(target));
+      if (keeps_copies && refused.starts_with("a hard link of")) return;
+      ASSERT_EQ(refused, "no refusal");
       ASSERT_EQ(first_difference(tree, read_tree(work)), "") << "from " << id << " to " << target;
     }
   }

@@ -10,6 +10,7 @@
 
 #include "base/path.h"
 #include "snapshot/rollback/rollback.h"
+#include "snapshot/rollback/undo/attributes.h"
 #include "snapshot/rollback/undo/files.h"
 
 namespace belay::snapshot::rollback {
@@ -25,17 +26,27 @@ int own_rank = 0;
 
 std::string make_temporary_folder(std::string pattern) { return absolute_path(mkdtemp(pattern.data())); }
 
+void add_to_tree(const std::string& folder, const std::string& prefix, std::map<ino_t, std::string>& first_names,
+                 Tree& tree) {
+  for (const std::string& name : list_folder(folder)) {
+    const std::string path = join(folder, name);
+    const struct stat status = status_of(path).value();
+    std::string& state = tree[prefix + name] = fmt::format("{:o} {}", status.st_mode, link_target(path));
+    if (S_ISLNK(status.st_mode)) continue;
+    for (const auto& [key, value] : Attributes::of(path).extended) state += fmt::format("{}={} ", key, value);
+    if (S_ISDIR(status.st_mode)) add_to_tree(path, prefix + name + "/", first_names, tree);
+    if (!S_ISREG(status.st_mode)) continue;
+    const std::string& first_name = first_names.emplace(status.st_ino, prefix + name).first->second;
+    state += fmt::format("{} {} {}", first_name, time_of(status.st_mtim), read_file(path));
+  }
+}
+
 }  // namespace
 
 Tree read_tree(const std::string& folder) {
   Tree tree;
-  for (const std::string& name : list_folder(folder)) {
-    const std::string path = join(folder, name);
-    const mode_t mode = status_of(path).value().st_mode;
-    tree[name] = fmt::format("{:o} {}", mode, S_ISREG(mode) ? read_file(path) : link_target(path));
-    if (!S_ISDIR(mode)) continue;
-    for (const auto& [inside, state] : read_tree(path)) tree[join(name, inside)] = state;
-  }
+  std::map<ino_t, std::string> first_names;
+  add_to_tree(folder, "", first_names, tree);
   return tree;
 }
 

@@ -14,7 +14,7 @@
 
 namespace belay::snapshot::rollback {
 
-// By path: the type, the mode and the content.
+// By path: the type, the mode and the attributes; and a file's first name, its time and its content.
 using Tree = std::map<std::string, std::string>;
 Tree read_tree(const std::string& folder);
 

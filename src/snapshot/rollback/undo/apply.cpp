@@ -24,6 +24,17 @@ void bring_back_file(const std::string& path, const Plan::Source& source) {
   if (!source.note().copied && link(source.kept_file().c_str(), path.c_str()) == 0) return;
   const File kept = File::open(source.kept_file(), O_RDONLY);
   copy_to_new_file(Reader(kept.fd()), {0, kept.stamp().size}, path, source.note().mode);
+  if (source.note().modified) set_modified(path, *source.note().modified);
+}
+
+bool hold_the_same_bytes(const std::string& one, const std::string& other) {
+  const std::optional<File> files[] = {File::try_open(one, O_RDONLY), File::try_open(other, O_RDONLY)};
+  if (!files[0] || !files[1] || files[0]->stamp().size != files[1]->stamp().size) return false;
+  for (std::uint64_t at = 0, end = files[0]->stamp().size; at < end; at += kPieceBytes) {
+    const Span piece = Span::of(at, kPieceBytes).within({0, end});
+    if (Reader(files[0]->fd()).read(piece) != Reader(files[1]->fd()).read(piece)) return false;
+  }
+  return true;
 }
 
 void make_name(const std::string& path, const Plan::Source& source) {
@@ -90,9 +101,13 @@ class Applier {
     }
     // The restorer will overwrite what was mapped.
     if (content.mapped) note_changes(handle.fd(), {present});
-    if (wrong_parts.empty() && present.end == content.length && status.st_mode == content.mode) return;
+    const bool is_right = wrong_parts.empty() && present.end == content.length && status.st_mode == content.mode;
+    const bool has_wrong_time = content.growth != 0 && content.modified && content.modified != time_of(status.st_mtim);
+    if (is_right && !has_wrong_time) return;
 
+    if (status.st_mode != content.mode) note_attributes(path);
     note_changes(handle.fd(), doomed);
+    if (is_right) return set_modified(path, *content.modified);
     for (const Span span : reader ? coalesce(doomed) : std::vector<Span>()) {
       taken_.copy_range(path, reader, span, span.size() == present.size());
     }
@@ -106,14 +121,48 @@ class Applier {
     fault_point("rollback-length");
     if (ftruncate(file.fd(), static_cast<off_t>(content.length)) != 0) fail_errno("cannot write {}", path);
     fchmod(file.fd(), content.mode & ALLPERMS);
+    if (content.modified) set_modified(path, *content.modified);
     file.sync();
     changed_.insert(path);
   }
 
+  // Names that came back as copies become hard links again. A file's number alone does not prove that they were.
+  void restore_links(const Plan::Family& family) {
+    const auto is_copy = [&](const std::string& path) { return plan_.comes_back_as_copy(path); };
+    auto original = std::ranges::find_if_not(family.names, is_copy);
+    if (original == family.names.end()) original = family.names.begin();
+    for (const std::string& path : family.names) {
+      if (path == *original || !is_copy(path) || !hold_the_same_bytes(path, *original)) continue;
+      note_changes(File::open(*original, O_PATH).fd(), {Span()});
+      if (unlink(path.c_str()) != 0 || link(original->c_str(), path.c_str()) != 0) fail_errno("cannot link {}", path);
+      sync_path(parent_path(path));
+    }
+  }
+
+  // First, since the job may have closed a folder to itself after it changed what is in it.
+  void open_up_folders() {
+    for (const auto& [path, wanted] : plan_.attributes) {
+      const std::optional<struct stat> status = status_of(path);
+      if (!status || !S_ISDIR(status->st_mode) || (status->st_mode & S_IRWXU) == S_IRWXU) continue;
+      note_attributes(path);
+      chmod(path.c_str(), status->st_mode | S_IRWXU);
+    }
+  }
+
   // Last, and from the inside out, since a folder's mode may forbid the rest.
-  void restore_modes() const {
+  void restore_attributes() {
+    for (auto entry = plan_.attributes.rbegin(); entry != plan_.attributes.rend(); ++entry) {
+      const auto& [path, wanted] = *entry;
+      const std::optional<struct stat> status = status_of(path);
+      if (!status || (status->st_mode & S_IFMT) != (wanted.mode & S_IFMT)) continue;
+      if (status->st_mode == wanted.mode && Attributes::of(path) == wanted.attributes) continue;
+      note_attributes(path);
+      wanted.attributes.put_on(path, wanted.mode);
+      changed_.insert(path);
+    }
     for (auto name = plan_.names.rbegin(); name != plan_.names.rend(); ++name) {
       const Note& note = name->second.note();
+      if (plan_.attributes.contains(name->first)) continue;
       if (note.kind == Kind::kFolder || note.kind == Kind::kPipe) chmod(name->first.c_str(), note.mode & ALLPERMS);
     }
   }
@@ -155,6 +204,12 @@ class Applier {
     recorder_->seal(Durable::kYes);
   }
 
+  void note_attributes(const std::string& path) {
+    if (!recorder_) return;
+    recorder_->before_new_attributes(File::open(path, O_PATH | O_NOFOLLOW).fd());
+    recorder_->seal(Durable::kYes);
+  }
+
   const Plan& plan_;
   const Request& request_;
   Taken taken_;
@@ -165,11 +220,13 @@ class Applier {
 }  // namespace
 
 std::vector<std::string> apply_plan(const Plan& plan, const Request& request) {
-  if (plan.names.empty() && plan.contents.empty() && plan.to_create_empty.empty()) return {};
+  if (plan.names.empty() && plan.contents.empty() && plan.attributes.empty() && plan.to_create_empty.empty()) return {};
   Applier applier(plan, request);
+  applier.open_up_folders();
   applier.restore_names();
   for (const auto& [path, content] : plan.contents) applier.restore_content(path, content);
-  applier.restore_modes();
+  for (const auto& [key, family] : plan.families) applier.restore_links(family);
+  applier.restore_attributes();
   return applier.summary();
 }
 

@@ -1,4 +1,5 @@
 #include "snapshot/rollback/undo/apply.h"
+#include "snapshot/rollback/undo/unseen.h"
 
 #include "base/trust.h"
 
@@ -32,10 +33,14 @@ std::string read_as_restored(const Reader& file, const Plan::Content& content, S
   return bytes;
 }
 
-std::optional<std::string> fault_of_content(const Plan& plan, const std::string& path, const Plan::Content& content) {
+// Where the file that had this path at the checkpoint is now.
+std::string present_path(const Plan& plan, const std::string& path) {
   const auto name = plan.names.find(path);
-  const bool is_kept = name != plan.names.end() && name->second.note().kind == Kind::kKeptFile;
-  const std::string present = is_kept ? name->second.kept_file() : path;
+  return name != plan.names.end() && name->second.note().kind == Kind::kKeptFile ? name->second.kept_file() : path;
+}
+
+std::optional<std::string> fault_of_content(const Plan& plan, const std::string& path, const Plan::Content& content) {
+  const std::string present = present_path(plan, path);
   const std::optional<struct stat> status = status_of(present);
   if (!status) return "something else has removed it since";
   if (was_substituted(path)) return kSubstituted;
@@ -57,6 +62,22 @@ std::optional<std::string> fault_of_content(const Plan& plan, const std::string&
   return "something else has replaced or rewritten it since";
 }
 
+std::optional<std::string> fault_of_growth(const Plan& plan, const std::string& path, const Plan::Content& content) {
+  const std::optional<struct stat> status = status_of(present_path(plan, path));
+  const std::uint64_t growth = status ? Span{content.length, static_cast<std::uint64_t>(status->st_size)}.size() : 0;
+  if (growth <= content.growth) return std::nullopt;
+  return fmt::format("{} bytes have been appended to it since, and Belay saw the job append {}", growth,
+                     content.growth == 0 ? "none" : fmt::format("at most {}", content.growth));
+}
+
+// The name under which the job has changed a file and then removed it, if the file lives on under one that is unknown.
+const std::string* name_of_lost_family(const Plan& plan, const Plan::Family& family) {
+  const auto is_copy = [&](const std::string& path) { return plan.comes_back_as_copy(path); };
+  const bool is_lost = family.changed && !family.names.empty() && family.names.size() < family.links &&
+                       std::ranges::all_of(family.names, is_copy);
+  return is_lost ? &*family.names.begin() : nullptr;
+}
+
 }  // namespace
 
 std::vector<std::string> check_plan(Plan& plan, const Request& request) {
@@ -72,13 +93,29 @@ std::vector<std::string> check_plan(Plan& plan, const Request& request) {
     lines.push_back(fmt::format("{} is not rolled back: {}", path, *fault));
     return true;
   };
+  for (const auto& [path, fault] : find_unseen_changes(plan, request)) {
+    give_up_on(path, fault);
+    plan.contents.erase(path);
+  }
+  for (const auto& [key, family] : plan.families) {
+    if (const std::string* path = name_of_lost_family(plan, family)) {
+      give_up_on(fmt::format("a hard link of {}", *path),
+                 "the job has changed the file and removed that name, and the job's folder could only keep a copy");
+    }
+  }
   std::erase_if(plan.names, [&](const auto& entry) {
     const bool lost = give_up_on(entry.first, fault_of_name(plan, entry.first, entry.second));
     if (lost) plan.contents.erase(entry.first);
+    if (lost) plan.attributes.erase(entry.first);
     return lost;
   });
+  std::erase_if(plan.attributes, [&](const auto& entry) {
+    return !plan.contents.contains(entry.first) && was_substituted(entry.first) && give_up_on(entry.first, kSubstituted);
+  });
   std::erase_if(plan.contents, [&](auto& entry) {
-    if (!give_up_on(entry.first, fault_of_content(plan, entry.first, entry.second))) return false;
+    if (!give_up_on(entry.first, fault_of_content(plan, entry.first, entry.second))) {
+      return give_up_on(entry.first, fault_of_growth(plan, entry.first, entry.second));
+    }
     // A rank that had it open cannot be restored without it.
     if (path_exists(entry.first) || plan.names.contains(entry.first) || !is_folder(parent_path(entry.first)))
       return true;

@@ -68,11 +68,28 @@ std::string link_target(const std::string& path) {
   return target;
 }
 
-std::optional<struct statx> quick_status(int fd) {
+std::optional<struct statx> quick_status(int fd, unsigned also_wanted) {
   struct statx status {};
-  constexpr unsigned kWanted = STATX_TYPE | STATX_INO | STATX_NLINK;
-  if (arch::syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, kWanted, &status) < 0) return std::nullopt;
+  const unsigned wanted = STATX_TYPE | STATX_INO | STATX_NLINK | also_wanted;
+  if (arch::syscall(SYS_statx, fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, wanted, &status) < 0) return std::nullopt;
   return status;
+}
+
+bool is_regular_file(int fd) {
+  const std::optional<struct statx> status = quick_status(fd);
+  return status && S_ISREG(status->stx_mode);
+}
+
+Time read_clock(clockid_t clock) {
+  timespec now{};
+  arch::syscall(SYS_clock_gettime, clock, &now);
+  return time_of(now);
+}
+
+void set_modified(const std::string& path, Time time) {
+  const Time fraction = (time % kSecond + kSecond) % kSecond;
+  const timespec times[] = {{0, UTIME_OMIT}, {(time - fraction) / kSecond, fraction}};
+  arch::syscall(SYS_utimensat, AT_FDCWD, path.c_str(), times, AT_SYMLINK_NOFOLLOW);
 }
 
 bool is_open_for_writing(int fd) {
@@ -175,14 +192,20 @@ void copy_to_new_file(const Reader& from, Span span, const std::string& path, un
 
 std::uint64_t fingerprint(std::uint64_t length, const std::function<std::string(Span)>& read) {
   constexpr std::uint64_t kSamples = 8;
-  constexpr std::uint64_t kSampleBytes = 4096;
-  if (length <= kSamples * kSampleBytes) return store::image::checksum(read({0, length}));
+  constexpr std::uint64_t kSampleBytes = kFullyFingerprinted / kSamples;
+  if (length <= kFullyFingerprinted) return store::image::checksum(read({0, length}));
   std::string samples;
   for (std::uint64_t i = 0; i < kSamples; ++i) {
     const std::uint64_t before_last = (length - kSampleBytes) / (kSamples - 1) * i;
     samples += read(Span::of(length - kSampleBytes - before_last, kSampleBytes));
   }
   return store::image::checksum(samples + read({0, kSampleBytes}));
+}
+
+std::optional<std::uint64_t> fingerprint_of(int fd, std::uint64_t length) {
+  const Reader reader(fd);
+  if (!reader) return std::nullopt;
+  return fingerprint(length, [&](Span span) { return reader.read(span); });
 }
 
 }  // namespace belay::snapshot::rollback

@@ -24,10 +24,22 @@ using store::image::system_call;
 std::optional<struct stat> status_of(const std::string& path);
 std::string link_target(const std::string& path);
 
-// Without asking a file server, so that only the type and the identity are fresh.
-std::optional<struct statx> quick_status(int fd);
+// Without asking a file server, so that only the type and the identity are fresh, and whatever this host has changed.
+std::optional<struct statx> quick_status(int fd, unsigned also_wanted = 0);
 
+bool is_regular_file(int fd);
 bool is_open_for_writing(int fd);
+
+// Nanoseconds since 1970.
+using Time = std::int64_t;
+inline constexpr Time kSecond = 1'000'000'000;
+template <class Timespec>
+Time time_of(const Timespec& time) {
+  return time.tv_sec * kSecond + time.tv_nsec;
+}
+Time read_clock(clockid_t clock);
+// Does nothing to a file of another user's.
+void set_modified(const std::string& path, Time time);
 
 // A path by which an open file can be opened again, and the canonical one that the kernel has for it.
 std::string descriptor_path(int fd);
@@ -79,8 +91,11 @@ class Reader {
 // Copies a range to the start of a new file, and syncs that. Blocks are shared where the file system can.
 void copy_to_new_file(const Reader& from, Span span, const std::string& path, unsigned mode);
 
-// A checksum of a few blocks from all over a file, which tells it from another at little cost.
+// A checksum of a few blocks from all over a file, which tells it from another at little cost. It covers the whole of
+// a short one.
+inline constexpr std::uint64_t kFullyFingerprinted = 32768;
 std::uint64_t fingerprint(std::uint64_t length, const std::function<std::string(Span)>& read);
+std::optional<std::uint64_t> fingerprint_of(int fd, std::uint64_t length);  // none if it may not be read
 
 inline bool is_all_zero(std::string_view bytes) { return bytes.find_first_not_of('\0') == std::string_view::npos; }
 

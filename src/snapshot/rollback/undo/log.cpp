@@ -38,7 +38,7 @@ std::optional<Entry> read_entry(const File& file, std::uint64_t& offset, std::ui
   encoded.resize(file.read_at(offset + sizeof prefix, encoded.data(), encoded.size()));
   if (checksum(encoded) != prefix.checksum) return std::nullopt;
   Entry entry{.note = control::decode<Note>(encoded), .data_offset = offset + sizeof prefix + prefix.length};
-  if (entry.note.kind > Kind::kBytes) fail("{} was written by a newer Belay; restart with that one", file.path());
+  if (entry.note.kind > Kind::kBlind) fail("{} was written by a newer Belay; restart with that one", file.path());
   offset = entry.data_offset + stored_bytes(entry.note);
   return offset <= file_length ? std::optional(std::move(entry)) : std::nullopt;
 }
@@ -138,11 +138,18 @@ void LogWriter::add(Note note, std::string_view data) {
   note.bytes = data.size();
   if (!is_all_zero(data)) note.data_checksum = checksum(data);
   append(note, note.data_checksum ? data : std::string_view());
+  needs_sync_ = true;
+}
+
+void LogWriter::add_without_sync(const Note& note) {
+  open();
+  append(note, {});
 }
 
 void LogWriter::seal(Durable durable, bool even_if_empty) {
   if (even_if_empty) open();
   if (!file_) return;
+  if (!std::exchange(needs_sync_, false) && !even_if_empty) durable = Durable::kNo;
   const std::string interval = folder();
   // No note may be found without the file that it speaks of.
   if (durable == Durable::kYes && !names_synced_) sync_folder(interval);

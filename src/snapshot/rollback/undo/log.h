@@ -3,6 +3,7 @@
 //
 //   undo/settings                  from the runtime
 //   undo/clock                     its length is the time
+//   undo/disks/                    who has written on which file system (volumes.h)
 //   undo/RANK.STAMP.LABEL/         one interval of one rank; LABEL is the checkpoint that began it, or a word below
 //     log, log-PID-STAMP           of the rank, and of each of its child processes
 //     LOG.N                        files that lost their name: hard links, or copies on another file system
@@ -24,6 +25,7 @@
 #include "base/fields.h"
 #include "base/path.h"
 #include "snapshot/rollback/restore.h"
+#include "snapshot/rollback/undo/attributes.h"
 #include "snapshot/rollback/undo/files.h"
 
 namespace belay::snapshot::rollback {
@@ -42,15 +44,20 @@ struct FileKey {
 
 // Stored, so both only ever grow at their end.
 enum class Kind : std::uint8_t {
-  kContext,   // the first: `text` is a Context
-  kSeal,      // `number` is the stamp of the notes since the last seal
-  kAbsent,    // the name stood for nothing
-  kKeptFile,  // for the file that is now at `text`, in the interval's folder
-  kFolder,    // for a folder; all that it held has an earlier note
-  kLink,      // for a symbolic link to `text`
-  kPipe,      // for a FIFO
-  kLength,    // the file had `number` bytes; precedes every change of its content or mode
-  kBytes,     // it held `bytes` bytes of data, or zeros, at the offset `number`
+  kContext,     // the first: `text` is a Context
+  kSeal,        // `number` is the stamp of the notes since the last seal
+  kAbsent,      // the name stood for nothing
+  kKeptFile,    // for the file that is now at `text`, in the interval's folder
+  kFolder,      // for a folder; all that it held has an earlier note
+  kLink,        // for a symbolic link to `text`
+  kPipe,        // for a FIFO
+  kLength,      // the file had `number` bytes; precedes every change of its content or mode
+  kBytes,       // it held `bytes` bytes of data, or zeros, at the offset `number`
+  kAttributes,  // the file or folder had this mode, group and extended attributes
+  // The rest undo nothing. They let a restart find changes that no note tells of.
+  kWritten,  // the file was open and had `number` bytes; the writer's own writes to it had been seen
+  kSuspect,  // the same for one that changes while the writer has it open, with no write seen
+  kBlind,    // from the time `number` to `modified`, if given, files may have changed unseen, because of `text`
 };
 
 struct Note {
@@ -67,8 +74,13 @@ struct Note {
   std::optional<std::uint64_t> fingerprint;  // none if the content may be changing
   std::uint64_t bytes = 0;
   std::optional<std::uint64_t> data_checksum;  // none for zeros, which are not stored
+  std::optional<Time> modified;
+  std::uint32_t links = 0;
+  std::uint64_t growth = kEndOfAnyFile;  // kLength: the writer may append this much more, and if not all, only append
+  std::optional<Attributes> attributes;
+  std::uint64_t disk = 0;  // which one, if it is local; see volumes.h
   BELAY_FIELDS(kind, path, local, key, mode, number, text, other_names, copied, mapped, fingerprint, bytes,
-               data_checksum)
+               data_checksum, modified, links, growth, attributes, disk)
 };
 
 // How the job was set when a log was begun.
@@ -107,6 +119,8 @@ class LogWriter {
   std::string name_for_kept_file();
 
   void add(Note note, std::string_view data = {});
+  // For a note that no change waits for. It alone gives seal() no cause to sync.
+  void add_without_sync(const Note& note);
   // Does nothing if there are no notes, unless `even_if_empty`.
   void seal(Durable durable, bool even_if_empty = false);
   void abandon_unsealed();
@@ -123,6 +137,7 @@ class LogWriter {
   std::uint64_t sealed_end_ = 0;
   std::uint64_t end_ = 0;
   int kept_files_ = 0;
+  bool needs_sync_ = false;
   bool names_synced_ = false;  // those in the interval's folder
   bool path_synced_ = false;   // those that lead to it
 };
@@ -137,6 +152,7 @@ struct Log {
   std::string path;
   std::optional<Context> context;  // none if nothing was ever sealed
   std::vector<Entry> entries;
+  bool is_first = false;  // of its rank, since the checkpoint that is being planned for
 
   // Both throw a Failure if the log is damaged.
   static Log read(const std::string& path);

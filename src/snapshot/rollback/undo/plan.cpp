@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "snapshot/rollback/undo/recorder.h"
+#include "snapshot/rollback/undo/volumes.h"
 
 namespace belay::snapshot::rollback {
 namespace {
@@ -43,21 +43,75 @@ class Planner {
 
   void take(const Plan::Source& source) {
     const Note& note = source.note();
-    if (note.kind == Kind::kLength || note.kind == Kind::kBytes) {
-      if (const std::string* home = home_of(note)) take_content(*home, source);
-      if (note.other_names || note.path.empty()) history_[note.key].push_back(source);
-    } else if (!has_path_or_ancestor(plan_.names, note.path)) {
-      if (note.kind == Kind::kKeptFile) follow_kept_file(source);
-      plan_.names.emplace(note.path, source);
+    switch (note.kind) {
+      case Kind::kLength:
+      case Kind::kBytes:
+      case Kind::kAttributes: return take_change(source);
+      case Kind::kWritten:
+      case Kind::kSuspect:
+        if (auto& views = plan_.suspects[note.path]; views.empty() || source.log->is_first) views.push_back(source);
+        return;
+      case Kind::kBlind: plan_.blind_spells.insert_or_assign({source.log, note.text}, source); return;
+      default: return take_name(source);
     }
   }
 
+  void finish() {
+    std::erase_if(plan_.suspects, [&](const auto& entry) {
+      const auto content = plan_.contents.find(entry.first);
+      const auto family = plan_.families.find(entry.second.front().note().key);
+      return has_path_or_ancestor(plan_.names, entry.first) ||
+             (content != plan_.contents.end() && content->second.growth != 0) ||
+             (family != plan_.families.end() && family->second.changed);
+    });
+  }
+
  private:
+  bool has_old_name(const Note& note) const {
+    return !note.path.empty() && !has_path_or_ancestor(plan_.names, note.path);
+  }
+
+  // The mode is in notes of other kinds too.
+  void take_attributes(const std::string& home, const Note& note) {
+    const std::uint32_t mode = modes_.emplace(home, note.mode).first->second;
+    if (note.attributes) plan_.attributes.emplace(home, Plan::Access{mode, *note.attributes});
+  }
+
+  void take_name(const Plan::Source& source) {
+    const Note& note = source.note();
+    if (!has_old_name(note)) return;
+    if (note.kind == Kind::kKeptFile) {
+      count_links(note);
+      follow_kept_file(source);
+    }
+    take_attributes(note.path, note);
+    plan_.names.emplace(note.path, source);
+  }
+
+  void take_change(const Plan::Source& source) {
+    const Note& note = source.note();
+    if (note.kind == Kind::kAttributes && !S_ISREG(note.mode)) {
+      if (has_old_name(note)) take_attributes(note.path, note);
+      return;
+    }
+    count_links(note);
+    if (const std::string* home = home_of(note)) take_state(*home, source);
+    if (note.other_names || note.path.empty()) history_[note.key].push_back(source);
+  }
+
+  void count_links(const Note& note) {
+    const bool is_first = seen_.insert(note.key).second;
+    if (is_first && (note.links > 1 || note.path.empty())) plan_.families[note.key].links = note.links;
+    const auto family = plan_.families.find(note.key);
+    if (family == plan_.families.end()) return;
+    if (has_old_name(note)) family->second.names.insert(note.path);
+    family->second.changed |= note.kind != Kind::kKeptFile && note.growth != 0;
+  }
+
   // The path that the file had at the checkpoint; null if it is newer.
   const std::string* home_of(const Note& note) {
-    const bool name_is_unchanged = !note.path.empty() && !has_path_or_ancestor(plan_.names, note.path);
     const auto known = homes_.find(note.key);
-    if (!name_is_unchanged || (known != homes_.end() && note.other_names)) {
+    if (!has_old_name(note) || (known != homes_.end() && note.other_names)) {
       return known == homes_.end() ? nullptr : &known->second;
     }
     if (known == homes_.end()) catch_up(note);
@@ -68,7 +122,7 @@ class Planner {
   void catch_up(const Note& note) {
     const auto earlier = history_.find(note.key);
     if (earlier == history_.end()) return;
-    for (const Plan::Source& source : earlier->second) take_content(note.path, source);
+    for (const Plan::Source& source : earlier->second) take_state(note.path, source);
   }
 
   void follow_kept_file(const Plan::Source& source) {
@@ -80,12 +134,14 @@ class Planner {
       if (home != note.path) catch_up(note);
       if (!note.other_names) history_.erase(note.key);
     } else if (const auto kept = File::try_open(source.kept_file(), O_PATH)) {
-      homes_[volumes_.place_of(kept->fd()).key] = home;  // the job's folder may itself have been copied
+      homes_[volumes_.key_of(kept->fd())] = home;  // the job's folder may itself have been copied
     }
   }
 
-  void take_content(const std::string& home, const Plan::Source& source) {
+  void take_state(const std::string& home, const Plan::Source& source) {
     const Note& note = source.note();
+    if (note.kind != Kind::kBytes) take_attributes(home, note);
+    if (note.kind == Kind::kAttributes) return;
     const auto [entry, is_first] = plan_.contents.try_emplace(home);
     Plan::Content& content = entry->second;
     if (note.kind == Kind::kBytes) {
@@ -94,32 +150,41 @@ class Planner {
       content.saved.add(span);
       return;
     }
-    if (is_first) content = {.length = note.number, .mode = note.mode, .fingerprint = note.fingerprint};
+    if (is_first) {
+      content = {
+          .length = note.number, .mode = modes_.at(home), .fingerprint = note.fingerprint, .modified = note.modified};
+    }
+    content.growth = Span::of(content.growth, note.growth).end;
     if (!note.fingerprint) content.fingerprint.reset();
     content.mapped |= note.mapped;
   }
 
   Plan& plan_;
   Volumes volumes_;
+  std::set<FileKey> seen_;
+  std::map<std::string, std::uint32_t> modes_;
   std::map<FileKey, std::string> homes_;
   std::map<FileKey, std::vector<Plan::Source>> history_;  // of files that may have several names
 };
 
 // A rank notes a file once in each of its own intervals, so all of another's logs count, however old.
-void refuse_shared_files(const Request& request, const Plan& plan, const std::vector<IntervalName>& intervals) {
+void refuse_shared_files(const Request& request, Plan& plan, const std::vector<IntervalName>& intervals) {
   std::set<std::string, std::less<>> ours;
   for (const auto& [path, source] : plan.names) ours.insert(path);
   for (const auto& [path, content] : plan.contents) ours.insert(path);
-  if (ours.empty()) return;
+  if (ours.empty() && plan.attributes.empty() && plan.suspects.empty()) return;
   for (const IntervalName& interval : intervals) {
     if (has_rank(request.ranks, interval.rank) || interval.label == kUndoneLabel) continue;
     std::deque<Log> logs;
     read_interval(request, plan.context, interval, logs);
     for (const Log& log : logs) {
       for (const Entry& entry : log.entries) {
+        const Note& note = entry.note;
+        if (note.kind > Kind::kAttributes) continue;
+        plan.suspects.erase(note.path);
         // Writing in a folder that another rank once made is no conflict.
-        if (!has_path_or_ancestor(ours, entry.note.path)) continue;
-        throw SharedFile(fmt::format("rank {} has written {} too", interval.rank, entry.note.path));
+        if (!has_path_or_ancestor(ours, note.path) && !plan.attributes.contains(note.path)) continue;
+        throw SharedFile(fmt::format("rank {} has written {} too", interval.rank, note.path));
       }
     }
   }
@@ -158,10 +223,16 @@ std::map<int, std::uint64_t> beginnings(const std::vector<IntervalName>& interva
   return stamps;
 }
 
+bool Plan::comes_back_as_copy(const std::string& path) const {
+  const auto name = names.find(path);
+  return name != names.end() && name->second.note().copied;
+}
+
 Plan Plan::read(const Request& request) {
   Plan plan{.context = Context::of_job(request.folder)};
   const std::vector<IntervalName> intervals = list_intervals(request.folder);
   const std::map<int, std::uint64_t> begun = beginnings(intervals, request.checkpoint);
+  const Disks disks(request.folder);
   std::vector<Source> sources;
   for (const IntervalName& interval : intervals) {
     plan.last_stamp = std::max(plan.last_stamp, interval.stamp);
@@ -171,13 +242,16 @@ Plan Plan::read(const Request& request) {
     plan.has_later_checkpoint |= interval.stamp > first->second && !undone && interval.label != kRestoredLabel;
     const bool here = has_rank(request.ranks_here, interval.rank);
     // A roll-back is logged under one rank, though it concerns many, and a rank's own notes cover all that it changed.
-    if ((!here && !request.leads) || (undone && request.others_go_on)) continue;
+    if ((!here && !request.leads && !disks.is_beside(interval.rank)) || (undone && request.others_go_on)) continue;
     const std::size_t first_log = plan.logs.size();
     read_interval(request, plan.context, interval, plan.logs);
     for (std::size_t i = first_log; i < plan.logs.size(); ++i) {
+      plan.logs[i].is_first = interval.stamp == first->second;
       for (const Entry& entry : plan.logs[i].entries) {
         plan.last_stamp = std::max(plan.last_stamp, entry.stamp);
-        if (entry.note.local ? here : request.leads) sources.push_back({&plan.logs[i], &entry});
+        const Note& note = entry.note;
+        const bool is_ours = note.local && !disks.is_exported(note) ? here || disks.is_here(note) : request.leads;
+        if (is_ours) sources.push_back({&plan.logs[i], &entry});
       }
     }
   }
@@ -186,9 +260,12 @@ Plan Plan::read(const Request& request) {
   std::ranges::stable_sort(sources, {}, [](const Source& source) { return source.entry->stamp; });
   Planner planner(plan);
   for (const Source& source : sources) planner.take(source);
+  planner.finish();
   const auto is_excluded = [&](const auto& entry) { return plan.context.excludes(entry.first); };
   std::erase_if(plan.names, is_excluded);
   std::erase_if(plan.contents, is_excluded);
+  std::erase_if(plan.attributes, is_excluded);
+  std::erase_if(plan.suspects, is_excluded);
   if (request.others_go_on) refuse_shared_files(request, plan, intervals);
   return plan;
 }

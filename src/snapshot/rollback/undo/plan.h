@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,9 +39,26 @@ struct Plan {
     std::uint32_t mode = 0;
     std::optional<std::uint64_t> fingerprint;
     bool mapped = false;
-    std::vector<Part> parts;  // no two overlap; what they leave out has not changed
-    Extents saved;            // all of them together
+    std::optional<Time> modified;
+    std::uint64_t growth = 0;  // the job has added no more than this; if it is not kEndOfAnyFile, only at the end
+    std::vector<Part> parts;   // no two overlap; what they leave out has not changed
+    Extents saved;             // all of them together
   };
+
+  struct Access {
+    std::uint32_t mode = 0;
+    Attributes attributes;
+  };
+
+  // The names that one file had at the checkpoint, as far as the job has used them since.
+  struct Family {
+    std::set<std::string> names;
+    std::uint32_t links = 0;  // how many it had
+    bool changed = false;     // its content
+  };
+
+  // Whether the name is going to stand for a copy of its file.
+  bool comes_back_as_copy(const std::string& path) const;
 
   // Throws SharedFile, or a Failure if a log is missing or damaged.
   static Plan read(const Request& request);
@@ -50,6 +68,11 @@ struct Plan {
   // By the paths that the files had at the checkpoint, as moved since. A folder precedes what is in it.
   std::map<std::string, Source, std::less<>> names;
   std::map<std::string, Content> contents;
+  std::map<std::string, Access> attributes;
+  std::map<FileKey, Family> families;  // of files that had hard links
+  // Files that should not have changed, since no note tells of it. Hosts may have had different views of one.
+  std::map<std::string, std::vector<Source>> suspects;
+  std::map<std::pair<const Log*, std::string>, Source> blind_spells;
   std::vector<std::pair<std::string, std::uint32_t>> to_create_empty;  // with their modes
   bool has_later_checkpoint = false;
   std::uint64_t last_stamp = 0;

@@ -1,16 +1,9 @@
 #include "snapshot/rollback/undo/recorder.h"
 
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
-
 #include "base/fault_point.h"
 
 namespace belay::snapshot::rollback {
 namespace {
-
-// ext4, XFS, Btrfs, tmpfs, ramfs, overlayfs, ZFS and F2FS. Any other is taken to be the same on all hosts.
-constexpr std::uint32_t kLocalFileSystems[] = {0xef53,     0x58465342, 0x9123683e, 0x01021994,
-                                               0x858458f6, 0x794c7630, 0x2fc12fc1, 0xf2f52010};
 
 // What the kernel appends to the name of an open file once that name is removed.
 constexpr std::string_view kLostName = " (deleted)";
@@ -33,34 +26,29 @@ Span widen(Span wanted, Span last_saved) {
   return {begin, (std::max(wanted.end, begin + ahead) + kBlock - 1) / kBlock * kBlock};
 }
 
+void describe_file(const struct stat& status, Note& note) {
+  note.number = status.st_size;
+  note.modified = time_of(status.st_mtim);
+  note.links = status.st_nlink;
+  note.other_names = status.st_nlink > 1;
+}
+
 void report_unreadable(std::string_view path) {
   report(fmt::format("{} cannot be read, so a restart cannot put back what is being destroyed in it", path));
 }
 
 }  // namespace
 
-Volumes::Volumes(const std::string& job_folder) {
-  if (const auto status = status_of(undo_path(job_folder))) job_device_ = status->st_dev;
-}
-
-Volumes::Place Volumes::place_of(int fd) {
-  const std::optional<struct statx> status = quick_status(fd);
-  if (!status) return {};
-  const dev_t device = makedev(status->stx_dev_major, status->stx_dev_minor);
-  const auto [entry, is_new] = by_device_.try_emplace(device);
-  Place& place = entry->second;
-  if (struct statfs system{}; is_new && device != job_device_ && arch::syscall(SYS_fstatfs, fd, &system) == 0) {
-    // Each host numbers its devices in its own way.
-    place.local = std::ranges::count(kLocalFileSystems, static_cast<std::uint32_t>(system.f_type)) != 0;
-    place.key.volume = place.local ? device : system.f_type;
-  }
-  return {{place.key.volume, status->stx_ino}, place.local};
-}
-
 Recorder::Recorder(std::string interval, int anchor, std::string log_name, Context context)
     : context_(std::move(context)),
-      log_(std::move(interval), anchor, std::move(log_name), context_),
-      volumes_(context_.folder) {}
+      volumes_(context_.folder, IntervalName::parse(interval.substr(interval.rfind('/') + 1)).value().rank),
+      log_(std::move(interval), anchor, std::move(log_name), context_) {}
+
+std::unique_ptr<Recorder> Recorder::for_child(const std::string& interval) {
+  const std::string undo = parent_path(interval);
+  const std::string name = fmt::format("{}-{}-{}", kMainLog, arch::syscall(SYS_getpid), take_stamp(undo));
+  return std::make_unique<Recorder>(interval, -1, name, Context::of_job(parent_path(undo)));
+}
 
 void Recorder::before_name_change(const std::string& path, Change change) {
   if (!path.empty() && !has_path_or_ancestor(noted_names_, path) && !is_bound_to_fail(path, change)) note_name(path);
@@ -72,8 +60,8 @@ void Recorder::note_name(const std::string& path) {
   const std::optional<File> file = File::try_open(status ? path : parent_path(path), O_PATH | O_NOFOLLOW);
   if (!file && (errno == ENOENT || errno == EACCES || errno == ENOTDIR)) return;
   if (!file) fail_errno("cannot examine {}", path);
-  const Volumes::Place place = volumes_.place_of(file->fd());
-  Note note{.path = path, .local = place.local, .key = place.key, .mode = status ? status->st_mode : 0};
+  Note note{.path = path, .mode = status ? status->st_mode : 0};
+  volumes_.locate(file->fd(), note);
   switch (note.mode & S_IFMT) {
     case 0: note.kind = Kind::kAbsent; break;
     case S_IFIFO: note.kind = Kind::kPipe; break;
@@ -84,6 +72,7 @@ void Recorder::note_name(const std::string& path) {
       break;
     case S_IFDIR:
       note.kind = Kind::kFolder;
+      note.attributes = Attributes::of(path);
       for (const std::string& name : names_in(path)) note_name(join(path, name));
       break;
     default: break;
@@ -95,8 +84,7 @@ void Recorder::note_name(const std::string& path) {
 
 void Recorder::keep_file(const File& file, const struct stat& status, Note& note) {
   note.text = log_.name_for_kept_file();
-  note.other_names = status.st_nlink > 1;
-  note.number = status.st_size;
+  describe_file(status, note);
   const std::string kept = join(log_.folder(), note.text);
   fault_point("undo-keep");
   if (arch::syscall(SYS_linkat, AT_FDCWD, note.path.c_str(), AT_FDCWD, kept.c_str(), 0) != 0) {
@@ -109,50 +97,112 @@ void Recorder::keep_file(const File& file, const struct stat& status, Note& note
       throw;
     }
     note.copied = true;
+    note.attributes = Attributes::of(note.path);
+    // What happens to it under another name must be noted afresh, under that name.
+    if (note.other_names) contents_.erase(note.key);
     if (!note.other_names) contents_[note.key] = {};
   }
   note.kind = Kind::kKeptFile;
 }
 
 std::uint64_t Recorder::before_write(int fd, Span span, Unseen unseen) {
-  const std::optional<struct statx> status = quick_status(fd);
-  // A file without any name is saved in the image.
-  if (!status || !S_ISREG(status->stx_mode) || status->stx_nlink == 0) return 0;
-  const Volumes::Place place = volumes_.place_of(fd);
-  auto known = contents_.find(place.key);
-  const auto has_found_a_name = [&] { return known->second.is_nameless && !name_of(fd).ends_with(kLostName); };
-  if (known == contents_.end() || unseen != Unseen::kNot || has_found_a_name()) {
-    known = contents_.insert_or_assign(place.key, begin_content(fd, place, unseen)).first;
-  }
-  Content& content = known->second;
-  save_bytes(fd, content, span.within({0, content.length}));
-  return content.saved.start_of_run_to(content.length);
+  Content* content = content_of(fd, unseen);
+  if (content == nullptr) return 0;
+  let_grow(*content, kEndOfAnyFile);
+  save_bytes(fd, *content, span.within({0, content->length}));
+  return content->saved.start_of_run_to(content->length);
 }
 
-Recorder::Content Recorder::begin_content(int fd, Volumes::Place place, Unseen unseen) {
+bool Recorder::before_append(int fd, std::uint64_t bytes) {
+  constexpr int kMostRaises = 5;
+  Content* content = content_of(fd, Unseen::kNot);
+  if (content == nullptr || content->may_grow == kEndOfAnyFile) return true;
+  content->appended = Span::of(content->appended, bytes).end;
+  if (content->appended > content->may_grow) {
+    const std::uint64_t spare = content->may_grow == 0 ? 0 : content->appended;
+    let_grow(*content, content->raises++ == kMostRaises ? kEndOfAnyFile : Span::of(content->appended, spare).end);
+  } else if (content->may_grow == 0 && noted_once_.insert({Kind::kLength, content->first.key}).second) {
+    log_.add_without_sync(content->first);
+  }
+  return content->may_grow == kEndOfAnyFile;
+}
+
+void Recorder::let_grow(Content& content, std::uint64_t bytes) {
+  if (bytes <= content.may_grow) return;
+  Note note = content.first;
+  note.growth = bytes == kEndOfAnyFile ? bytes : bytes - content.may_grow;
+  content.may_grow = bytes;
+  log_.add(std::move(note));
+}
+
+// Null for what is not a file, and for a file without any name, which is saved in the image.
+Recorder::Content* Recorder::content_of(int fd, Unseen unseen) {
+  const std::optional<struct statx> status = quick_status(fd);
+  if (!status || !S_ISREG(status->stx_mode) || status->stx_nlink == 0) return nullptr;
+  const FileKey key = volumes_.key_of(fd);
+  auto known = contents_.find(key);
+  const auto has_found_a_name = [&] { return known->second.is_nameless && !name_of(fd).ends_with(kLostName); };
+  if (known == contents_.end() || unseen != Unseen::kNot || has_found_a_name()) {
+    known = contents_.insert_or_assign(key, begin_content(fd, unseen)).first;
+  }
+  return &known->second;
+}
+
+// Nothing if it is excluded.
+std::optional<Note> Recorder::describe(int fd, Kind kind) {
   struct stat status {};
   if (system_call(SYS_fstat, fd, &status) < 0) fail_errno("cannot examine {}", name_of(fd));
-  Note note{.kind = Kind::kLength, .path = name_of(fd), .local = place.local, .key = place.key};
-  if (!note.path.starts_with('/') || context_.excludes(note.path)) return {};
+  std::string path = name_of(fd);
+  if (!path.starts_with('/') || context_.excludes(path)) return std::nullopt;
   const auto is_its_name = [&] {
-    const std::optional<struct stat> named = status_of(note.path);
+    const std::optional<struct stat> named = status_of(path);
     return named && named->st_ino == status.st_ino;
   };
   // The name by which it was opened may have been removed, and given to it again.
-  if (!is_its_name() && note.path.ends_with(kLostName)) note.path.resize(note.path.size() - kLostName.size());
-  if (!is_its_name()) note.path.clear();
-  note.other_names = status.st_nlink > 1;
-  Content content{.identity = note, .length = static_cast<std::uint64_t>(status.st_size)};
-  content.is_nameless = note.path.empty();
+  if (!is_its_name() && path.ends_with(kLostName)) path.resize(path.size() - kLostName.size());
+  if (!is_its_name()) path.clear();
+  Note note{.kind = kind, .path = std::move(path), .mode = status.st_mode};
+  volumes_.locate(fd, note);
+  if (S_ISREG(status.st_mode)) describe_file(status, note);
+  return note;
+}
 
-  note.mode = status.st_mode;
-  note.number = content.length;
-  note.mapped = unseen == Unseen::kMapped;
-  if (const Reader reader(fd); reader && unseen == Unseen::kNot) {
-    note.fingerprint = fingerprint(content.length, [&](Span span) { return reader.read(span); });
-  }
+Recorder::Content Recorder::begin_content(int fd, Unseen unseen) {
+  std::optional<Note> note = describe(fd, Kind::kLength);
+  if (!note) return {};
+  note->growth = 0;
+  note->mapped = unseen == Unseen::kMapped;
+  if (unseen == Unseen::kNot) note->fingerprint = fingerprint_of(fd, note->number);
+  return {.first = *note, .length = note->number, .is_nameless = note->path.empty(), .may_grow = 0};
+}
+
+void Recorder::before_new_attributes(int fd) {
+  std::optional<Note> note = describe(fd, Kind::kAttributes);
+  if (!note || (!S_ISREG(note->mode) && !S_ISDIR(note->mode) && !S_ISFIFO(note->mode))) return;
+  // A file may have come to a new name from an old one; a new file's content is the only one that is never noted.
+  const auto content = contents_.find(note->key);
+  const bool is_new = S_ISREG(note->mode) ? content != contents_.end() && content->second.first.mode == 0
+                                          : has_path_or_ancestor(noted_names_, note->path);
+  if (is_new || (!note->path.empty() && !noted_once_.insert({note->kind, note->key}).second)) return;
+  note->attributes = Attributes::of(descriptor_path(fd));
+  log_.add(std::move(*note));
+}
+
+void Recorder::note_watched(int fd, Note state) {
+  const std::optional<Note> now = describe(fd, state.kind);
+  if (!now || now->path.empty() || has_path_or_ancestor(noted_names_, now->path)) return;
+  if (!noted_once_.insert({now->kind, now->key}).second) return;
+  state.path = now->path;
+  volumes_.locate(fd, state);
+  log_.add_without_sync(state);
+}
+
+void Recorder::note_blind(std::string_view cause, Time from, std::optional<Time> until) {
+  const File directory = File::open(".", O_PATH);
+  Note note{.kind = Kind::kBlind, .path = name_of(directory.fd()), .text = std::string(cause), .modified = until};
+  note.number = from;
+  volumes_.locate(directory.fd(), note);
   log_.add(std::move(note));
-  return content;
 }
 
 void Recorder::save_bytes(int fd, Content& content, Span span) {
@@ -164,8 +214,8 @@ void Recorder::save_bytes(int fd, Content& content, Span span) {
     return report_unreadable(name_of(fd));
   }
   content.last_saved = widen({unsaved.front().begin, span.end}, content.last_saved).within({0, content.length});
-  Note note = content.identity;
-  note.kind = Kind::kBytes;
+  Note note{.kind = Kind::kBytes, .path = content.first.path, .other_names = content.first.other_names};
+  volumes_.locate(fd, note);
   for (const Span gap : content.saved.gaps(content.last_saved)) {
     for (note.number = gap.begin; note.number < gap.end; note.number += kPieceBytes) {
       log_.add(note, reader.read(Span::of(note.number, kPieceBytes).within(gap)));
@@ -174,13 +224,14 @@ void Recorder::save_bytes(int fd, Content& content, Span span) {
   content.saved.add(content.last_saved);
 }
 
-void Recorder::note_created(int fd) { contents_[volumes_.place_of(fd).key] = {}; }
+void Recorder::note_created(int fd) { contents_[volumes_.key_of(fd)] = {}; }
 
 // Noting a thing twice does no harm, since only the first note counts.
 void Recorder::abandon() {
   log_.abandon_unsealed();
   noted_names_.clear();
   contents_.clear();
+  noted_once_.clear();
 }
 
 }  // namespace belay::snapshot::rollback

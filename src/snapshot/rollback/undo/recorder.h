@@ -5,32 +5,20 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 
 #include "snapshot/rollback/undo/log.h"
+#include "snapshot/rollback/undo/volumes.h"
 
 namespace belay::snapshot::rollback {
-
-// Tells files apart in the same way on every host.
-class Volumes {
- public:
-  explicit Volumes(const std::string& job_folder);
-
-  struct Place {
-    FileKey key;
-    bool local = false;
-  };
-  Place place_of(int fd);
-
- private:
-  dev_t job_device_ = 0;
-  std::map<dev_t, Place> by_device_;
-};
 
 class Recorder {
  public:
   Recorder(std::string interval, int anchor, std::string log_name, Context context);
+  // For a process that is not the rank, with a log of its own in the rank's interval.
+  static std::unique_ptr<Recorder> for_child(const std::string& interval);
 
   // What an operation does to a name. If it is bound to fail, nothing is noted.
   enum class Change { kCreate, kRemoveFile, kRemoveFolder, kMove, kReplace };
@@ -39,12 +27,26 @@ class Recorder {
 
   // How the content of a file may be changing without any call.
   enum class Unseen { kNot, kBeingWritten, kMapped };
-  // Before `span` is overwritten or cut off. An empty span is for appending, and for a new mode or name. `fd` may be of
+  // Before `span` is overwritten or cut off. An empty span is for growing, and for a new time or name. `fd` may be of
   // any kind, O_PATH included. Returns the offset from which the file may now be written without asking.
   std::uint64_t before_write(int fd, Span span, Unseen unseen = Unseen::kNot);
+  // Before a write with O_APPEND; of no bytes if the file has only been opened. Others may append to such a file too,
+  // so the notes bound what this writer adds, until that has taken a few syncs. Returns whether it has stopped
+  // counting.
+  bool before_append(int fd, std::uint64_t bytes);
+  // Before the mode, the owner or an extended attribute of a file or a folder changes.
+  void before_new_attributes(int fd);
 
   // The file did not exist before this interval, so its content needs no notes.
   void note_created(int fd);
+
+  // For the restart's search for changes that were not seen; see Kind. `state` has what is particular to the kind.
+  void note_watched(int fd, Note state);
+  // A later note with the same `cause` replaces an earlier one.
+  void note_blind(std::string_view cause, Time from, std::optional<Time> until);
+
+  // The writer has an io_uring, so opening a file is the last that is seen of it.
+  bool has_ring = false;
 
   void seal(Durable durable, bool even_if_empty = false) { log_.seal(durable, even_if_empty); }
   void abandon();
@@ -54,23 +56,30 @@ class Recorder {
 
  private:
   struct Content {
-    Note identity;             // the part that its notes have in common
-    std::uint64_t length = 0;  // when it was first noted; nothing past this needs saving
+    Note first;                // what it was like when it was first noted
+    std::uint64_t length = 0;  // nothing past this needs saving
     bool is_nameless = false;  // it was reached through a name that it has lost, and may have others
+    std::uint64_t appended = 0;
+    std::uint64_t may_grow = kEndOfAnyFile;  // as far as the notes say
+    int raises = 0;                          // of that
     Extents saved;
     Span last_saved;
   };
 
   void note_name(const std::string& path);
   void keep_file(const File& file, const struct stat& status, Note& note);
-  Content begin_content(int fd, Volumes::Place place, Unseen unseen);
+  std::optional<Note> describe(int fd, Kind kind);
+  Content* content_of(int fd, Unseen unseen);
+  Content begin_content(int fd, Unseen unseen);
+  void let_grow(Content& content, std::uint64_t bytes);
   void save_bytes(int fd, Content& content, Span span);
 
   Context context_;
-  LogWriter log_;
   Volumes volumes_;
+  LogWriter log_;
   std::set<std::string, std::less<>> noted_names_;
   std::map<FileKey, Content> contents_;
+  std::set<std::pair<Kind, FileKey>> noted_once_;
 };
 
 }  // namespace belay::snapshot::rollback

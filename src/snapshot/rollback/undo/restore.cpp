@@ -6,6 +6,7 @@
 #include "base/input_file.h"
 #include "control/codec.h"
 #include "snapshot/rollback/undo/apply.h"
+#include "snapshot/rollback/undo/volumes.h"
 
 namespace belay::snapshot::rollback {
 namespace {
@@ -20,7 +21,7 @@ std::string resolved_path(const std::string& path) {
 
 // Notes hold canonical paths, so the patterns must be canonical too.
 Settings canonical_settings(const Settings& given) {
-  Settings settings{.directory = resolved_path(given.directory)};
+  Settings settings{.directory = resolved_path(given.directory), .follower = given.follower};
   for (const std::string& pattern : given.exclude) {
     if (pattern.empty()) continue;
     const std::string whole = pattern.starts_with('/') ? pattern : join(settings.directory, pattern);
@@ -28,6 +29,19 @@ Settings canonical_settings(const Settings& given) {
     settings.exclude.push_back(resolved_path(whole));
   }
   return settings;
+}
+
+std::set<std::string> launcher_output(const std::string& stored_settings) {
+  std::set<std::string> paths;
+  try {
+    paths = control::decode<Settings>(stored_settings).launcher_output;
+  } catch (const Failure&) {
+    paths.clear();  // there are no settings yet, or damaged ones that are about to be replaced
+  }
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (is_regular_file(stream)) paths.insert(name_of(stream));
+  }
+  return paths;
 }
 
 // The clock is never synced, so a crash may have set it back.
@@ -40,10 +54,12 @@ void advance_clock(const std::string& job_folder, std::uint64_t last_stamp) {
 
 void prepare(const std::string& folder, const Settings& settings) {
   const std::string undo = undo_path(folder);
-  const std::string encoded = control::encode(canonical_settings(settings));
   const std::string path = undo + "/settings";
-  if (path_exists(undo + "/clock") && path_exists(path) && read_stored_file(path, control::kMaxEncodedBytes) == encoded)
-    return;
+  const std::string stored = path_exists(path) ? read_stored_file(path, control::kMaxEncodedBytes) : "";
+  Settings wanted = canonical_settings(settings);
+  wanted.launcher_output = launcher_output(stored);
+  const std::string encoded = control::encode(wanted);
+  if (path_exists(undo + "/clock") && stored == encoded) return;
   make_private_folder(undo);
   Fd::open(undo + "/clock", O_WRONLY | O_CREAT);
   replace_file(path, encoded, Durable::kYes);
@@ -56,6 +72,7 @@ void check_files(const Request& request) {
 }
 
 std::vector<std::string> roll_back(const Request& request) {
+  const std::vector<Fd> turn = Disks(request.folder).take_turn();
   Plan plan = Plan::read(request);
   std::vector<std::string> lines = check_plan(plan, request);
   advance_clock(request.folder, plan.last_stamp);

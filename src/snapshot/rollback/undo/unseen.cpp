@@ -1,0 +1,85 @@
+#include "snapshot/rollback/undo/unseen.h"
+
+#include <deque>
+
+namespace belay::snapshot::rollback {
+namespace {
+
+// Those of the folders below a working directory that are nearest to it. It may be the root of a whole file system.
+constexpr std::size_t kMostNamesSearched = 100'000;
+
+bool has_changed(const std::string& path, const std::vector<Plan::Source>& views) {
+  const std::optional<struct stat> status = status_of(path);
+  if (!status || !S_ISREG(status->st_mode)) return false;
+  const auto saw_writes = [](const Plan::Source& view) { return view.note().kind == Kind::kWritten; };
+  const auto agrees = [&](const Plan::Source& view) {
+    const Note& then = view.note();
+    if (static_cast<std::uint64_t>(status->st_size) != then.number) return false;
+    if (time_of(status->st_mtim) == then.modified) return true;
+    if (!then.fingerprint || fingerprint_of(File::open(path, O_PATH).fd(), then.number) != then.fingerprint)
+      return false;
+    // The time alone may have been changed by a copy or by touch, so it counts only where no write was ever seen.
+    return then.number <= kFullyFingerprinted || status->st_ino != then.key.inode ||
+           std::ranges::any_of(views, saw_writes);
+  };
+  return std::ranges::none_of(views, agrees);
+}
+
+const Note* blind_spell_at(const Plan& plan, Time time) {
+  for (const auto& [name, source] : plan.blind_spells) {
+    const Note& spell = source.note();
+    if (time >= static_cast<Time>(spell.number) && time <= spell.modified.value_or(time)) return &spell;
+  }
+  return nullptr;
+}
+
+bool is_accounted_for(const Plan& plan, const std::string& path) {
+  const auto content = plan.contents.find(path);
+  return (content != plan.contents.end() && content->second.growth != 0) || plan.names.contains(path) ||
+         plan.context.excludes(path) || plan.context.settings.launcher_output.contains(path);
+}
+
+// The working directories with all that is below them, and the other folders that the job is known to write in.
+void search_blind_spells(const Plan& plan, std::map<std::string, std::string>& found) {
+  std::set<std::string, std::less<>> directories;
+  for (const auto& [name, source] : plan.blind_spells) directories.insert(source.note().path);
+  auto queued = directories;
+  for (const auto& [path, source] : plan.names) queued.insert(parent_path(path));
+  for (const auto& [path, content] : plan.contents) queued.insert(parent_path(path));
+  std::size_t searched = 0;
+  for (std::deque folders(queued.begin(), queued.end()); !folders.empty(); folders.pop_front()) {
+    const std::string folder = folders.front();
+    if (folder == plan.context.folder || has_path_or_ancestor(plan.names, folder)) continue;
+    for (const std::string& name : names_in(folder)) {
+      const std::string path = join(folder, name);
+      const std::optional<struct stat> status = status_of(path);
+      if (++searched > kMostNamesSearched) return;
+      if (!status || is_accounted_for(plan, path) || path == plan.context.folder) continue;
+      if (S_ISDIR(status->st_mode) && has_path_or_ancestor(directories, path) && queued.insert(path).second) {
+        folders.push_back(path);
+      }
+      if (const Note* spell = S_ISREG(status->st_mode) ? blind_spell_at(plan, time_of(status->st_mtim)) : nullptr) {
+        found[path] = fmt::format("it has changed while Belay could not follow the job, because {}", spell->text);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::map<std::string, std::string> find_unseen_changes(const Plan& plan, const Request& request) {
+  std::map<std::string, std::string> found;
+  if (!plan.blind_spells.empty()) search_blind_spells(plan, found);
+  for (const auto& [path, views] : plan.suspects) {
+    if (!has_changed(path, views)) continue;
+    found[path] =
+        "the job had it open for writing, and it has changed by means that Belay cannot see, such as io_uring, an "
+        "inline system call or another process";
+  }
+  if (request.others_go_on && !found.empty()) {
+    throw SharedFile(fmt::format("another rank may have written {}", found.begin()->first));
+  }
+  return found;
+}
+
+}  // namespace belay::snapshot::rollback
