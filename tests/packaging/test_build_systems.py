@@ -65,6 +65,7 @@ def test_module(prefix, linked):
         Path("site/belay").mkdir(parents=True)
         Path("site/belay/1").symlink_to(next((tree / "belay").iterdir()))
         tree = Path("site").resolve()
-    script = """. /usr/share/modules/init/bash; module use "$0"; module load belay
-        command -v mpicc; man -w belay; pkg-config --exists belay; module unload belay; ! command -v belay"""
-    assert command("bash", "-ec", script, tree).stdout == f"{prefix}/bin/mpicc\n{prefix}/share/man/man1/belay.1\n"
+    [start] = filter(os.path.exists, ["/usr/share/modules/init/bash", "/usr/share/lmod/lmod/init/bash"])
+    script = f""". {start}; module use "$0"; module load belay
+        command -v mpicc; man -w belay; pkg-config --exists belay; module unload belay; ! command -v mpicc | grep -F "$1" """
+    assert command("bash", "-ec", script, tree, prefix).stdout == f"{prefix}/bin/mpicc\n{prefix}/share/man/man1/belay.1\n"
