@@ -111,8 +111,9 @@ def test_a_restart_keeps_local_recovery(job):
 
 
 def test_a_groups_checkpoint_does_not_push_out_the_anchor(job):
-    advance(job.run("-n", 2, "--recovery", "rank", JOB, "solver", 8192)).checkpoint("--stop")
+    advance(job.run("-n", 2, "--recovery", "rank", "--log-limit", "1M", JOB, "solver", 8192)).checkpoint("--stop")
     job.wait(75)
-    job.restart("--from", 1, "--keep", 1, "--log-limit", "1M")
-    wait_until(lambda: max(map(int, os.listdir(job.folder / "checkpoints"))) > 4, "the groups' checkpoints")
-    assert checkpoints(job) == [1, 2]
+    first, last = checkpoints(job)
+    job.restart("--from", first, "--keep", 1)
+    wait_until(lambda: max(map(int, os.listdir(job.folder / "checkpoints"))) > last + 2, "the groups' checkpoints")
+    assert checkpoints(job) == [first, last]

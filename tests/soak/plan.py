@@ -30,7 +30,7 @@ class Plan:
         self.options = [
             *("--recovery", self.recovery, "--keep", chance.randint(1, 3)),
             *("--every", chance.choice(("off", "off", "2s", "500ms", "150ms"))),
-            *("--log-limit", chance.choice(("256M", "4M", "256K")), "--fanout", chance.choice((1, 2, 32))),
+            *("--log-limit", chance.choice(("256M", "4M", "1M", "256K")), "--fanout", chance.choice((1, 2, 32))),
             *("--host-timeout", self.host_timeout),
         ]
 
