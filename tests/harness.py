@@ -1,5 +1,6 @@
 """Starts Belay as a user would, and watches a running job through its commands."""
 
+import contextlib
 import json
 import os
 import signal
@@ -45,11 +46,41 @@ def wait_until(condition, what):
     return value
 
 
-def alive(pid):
+def _stat(pid):
+    """The fields after the name; for a process that is gone, those of a zombie with no parent."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return ["Z", "0"]
+
+
+def alive(pid):
+    return _stat(pid)[0] not in "ZX"
+
+
+def stopped(pid):
+    return _stat(pid)[0] == "T"
+
+
+def parent_of(pid):
+    return int(_stat(pid)[1])
+
+
+def children_of(pid):
+    found = []
+    with contextlib.suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with contextlib.suppress(OSError):
+                found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
+    return found
+
+
+def family(pid):
+    """The process and all its descendants, parents first."""
+    found = [pid]
+    for each in found:
+        found += children_of(each)
+    return found
 
 
 class Job:
@@ -99,10 +130,8 @@ class Job:
         pids = self.pids()
         self.launcher.kill()
         for pid in pids:
-            try:
+            with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
-            except ProcessLookupError:
-                pass
         self.launcher.wait()
         wait_until(lambda: not any(alive(pid) for pid in pids), "the ranks to die")
 

@@ -3,25 +3,19 @@
 import contextlib
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from cluster.halves import TWO_HALVES, open_gate, undisturbed, wait_halfway
-from harness import BELAY, PATIENCE, wait_until
-
-
-def parent_of(pid):
-    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+from harness import BELAY, PATIENCE, parent_of, wait_until
 
 
 def daemon_and_keeper(cluster, host):
     """The keeper is the daemon's parent, which cleans up after it."""
     ours = [pid for pid, line in cluster.processes(host).items() if line == f"{BELAY} daemon"]
     for pid in ours:
-        with contextlib.suppress(OSError):
-            if (keeper := parent_of(pid)) in ours and parent_of(keeper) not in ours:
-                return [pid, keeper]
+        if (keeper := parent_of(pid)) in ours and parent_of(keeper) not in ours:
+            return [pid, keeper]
     return []
 
 

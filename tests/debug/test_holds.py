@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from debug.troubles import SOURCE, TROUBLED, deadlock, place_of, stopped
-from harness import BELAY, BUILD, belay, command, wait_until
+from debug.troubles import SOURCE, TROUBLED, deadlock, place_of
+from harness import BELAY, BUILD, belay, command, stopped, wait_until
 
 
 def gdb(job, rank, *orders):
@@ -26,9 +26,10 @@ def start(job, *words):
 
 def test_ranks_are_held_before_their_first_instruction_until_gdb_or_the_user_releases_them(job):
     pids = wait_held(start(job, "--hold", "exec", TROUBLED, "none"))
-    assert all(map(stopped, pids))
+    wait_until(lambda: all(map(stopped, pids)), "the ranks to stop")
     assert re.search(r"#0 .* in _start \(\) from \S*ld-linux", gdb(job, 0, "bt"))
-    assert stopped(pids[0]) and job.stdout == ""
+    wait_until(lambda: stopped(pids[0]), "the rank to stop again")
+    assert job.stdout == ""
     assert re.search(r"Breakpoint 1, main .*troubled.c", gdb(job, 0, "break main", "continue"))
     wait_until(lambda: job.stdout == "in main\n", "rank 0 to go on")
     belay("release", job.folder)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from debug.troubles import TROUBLED, stopped
-from harness import BELAY, PATIENCE, command, program, wait_until
+from debug.troubles import TROUBLED
+from harness import BELAY, PATIENCE, command, program, stopped, wait_until
 
 TOOL = program("pmix_tool")
 
@@ -64,7 +64,7 @@ def test_a_tool_hears_of_holds_before_and_after_it_attaches_and_releases_them(jo
     start_held(job, "--hold", "exec", "--debug-on", "crash", TROUBLED, "crash")
     assert tool(job, "held", "release=7", "release=1") == "held -1 at exec\n"
     wait_until(lambda: job.stdout == "in main\n", "rank 1 to go on")
-    assert [stopped(pid) for pid in job.pids()] == [True, False]
+    wait_until(lambda: [stopped(pid) for pid in job.pids()] == [True, False], "rank 0 alone to be stopped")
     assert tool(job, "held", "release", "held") == "held -1 at exec\nheld 1 at crash\n"
     first, rest = paused_tool(job, "held", "pause", "release")
     assert first == "held 1 at crash\n"

@@ -31,7 +31,3 @@ def deadlock(job, **options):
 
 def column(answer, name):
     return [rank[name] for rank in answer["ranks"]]
-
-
-def stopped(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "T"

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from pathlib import Path
 
 from harness import alive, program, wait_until
 
@@ -91,18 +90,6 @@ def kill_rank(job, rank, number=signal.SIGKILL):
     status = job.status()
     os.kill(status["ranks"][rank]["pid"], number)
     return await_recovery(job, status["recoveries"] + 1)
-
-
-def family(pid):
-    """The process and all its descendants."""
-    found = [pid]
-    for each in found:
-        for task in Path(f"/proc/{each}/task").glob("*/children"):
-            try:
-                found += map(int, task.read_text().split())
-            except OSError:
-                pass
-    return found
 
 
 def await_death(pids):

@@ -1,6 +1,8 @@
 """Checkpoints, restarts, the store, and a job's life in a batch system."""
 
+import fcntl
 import os
+import re
 import resource
 import shutil
 import signal
@@ -9,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BELAY, PATIENCE, Job, belay, command, wait_until
-from runtime.jobs import JOB, advance, await_death, checkpoints, family, finish, finish_solver, messages
+from harness import BELAY, PATIENCE, Job, belay, command, family, wait_until
+from runtime.jobs import JOB, advance, await_death, checkpoints, finish, finish_solver, messages
 
 SILENT = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
 
@@ -108,6 +110,31 @@ def test_input_that_was_not_read_yet_is_not_lost(job, source):
     os.kill(job.pids()[0], signal.SIGKILL)
     wait_until(lambda: job.status()["recoveries"] == 1, "the recovery")
     assert finish(job) == text
+
+
+@pytest.mark.parametrize("source", ["pipe", "file"])
+def test_a_restart_that_would_cut_the_input_short_is_refused(job, source):
+    text = "".join(f"{number}\n" for number in range(200_000))
+    Path("input").write_text(text)
+    with open("input") as file:
+        job.run("-n", 1, JOB, "copy", 10, stdin=subprocess.PIPE if source == "pipe" else file)
+    if source == "pipe":
+        # This returns once the launcher has read all but what the pipe holds.
+        fcntl.fcntl(job.launcher.stdin, fcntl.F_SETPIPE_SZ, 1 << 16)
+        os.write(job.launcher.stdin.fileno(), text[: (2 << 16) + 4096].encode())
+    wait_until(lambda: job.stdout == text[:10], "the first lines")
+    stop(job)
+    Path("input").rename("moved")
+    refusal = belay("restart", job.folder, status=1).stderr
+    for name in ("copy", "finish"):
+        Path(name).touch()
+    if source == "pipe":
+        done = belay("restart", job.folder, input=text[int(re.search(r"tail -c \+(\d+)", refusal)[1]) - 1 :])
+    else:
+        assert "input is gone" in refusal
+        with open("moved") as file:
+            done = belay("restart", job.folder, stdin=file)
+    assert done.stdout == text[10:]
 
 
 def test_restart_after_the_folder_or_the_working_directory_has_moved(tmp_path):

@@ -1,12 +1,13 @@
 """Jobs on several hosts: commands from afar, migration, lost hosts, and images on the hosts' own disks."""
 
 import json
-from pathlib import Path
+import signal
+import time
 
 import pytest
 
 from cluster.hosts import Cluster
-from harness import wait_until
+from harness import alive, stopped, wait_until
 from runtime.jobs import JOB, advance, await_death, await_recovery, checkpoints, finish, finish_solver, restarts
 
 
@@ -87,11 +88,24 @@ def test_a_host_that_is_cut_off_ends_its_ranks_before_they_are_replaced(cluster,
     doomed = [victim, job.status()["hosts"][1]["pid"]]
     with cluster.cut_off(b):
         await_recovery(job, 1)
-        stat = Path(f"/proc/{victim}/stat")
-        assert not stat.exists() or stat.read_text().rpartition(") ")[2][0] in "TZ"
+        assert stopped(victim) or not alive(victim)
         assert f"host {b} is lost" in job.stderr and restarts(job) == [0, 1, 0], job.stderr
         finish_solver(job, 3)
         await_death(doomed)
+
+
+def test_a_job_outlasts_a_stalled_launcher_but_not_one_that_is_cut_off(cluster, tmp_path):
+    a, b, c = cluster.hosts[:3]
+    job = cluster.job(tmp_path).run("-n", 2, *in_a_chain([a, b]), "--host-timeout", "2s", JOB, "solver", on=c)
+    advance(job).launcher.send_signal(signal.SIGSTOP)
+    time.sleep(3)
+    job.launcher.send_signal(signal.SIGCONT)
+    cluster.belay("checkpoint", "ck", on=c)
+    assert advance(job).stderr == ""
+
+    job.launcher.send_signal(signal.SIGSTOP)
+    with cluster.cut_off(c):
+        await_death([pid for pid, line in cluster.processes(a, b).items() if line.startswith(str(JOB))])
 
 
 def test_a_lost_host_loses_no_checkpoint_that_is_on_its_own_disk(cluster, tmp_path):

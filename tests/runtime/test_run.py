@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BELAY, PATIENCE, TRANSPORTS, Job, alive, belay, command, wait_until
-from runtime.jobs import JOB, advance, await_death, family, finish, finish_solver, messages
+from harness import BELAY, PATIENCE, TRANSPORTS, Job, alive, belay, command, family, stopped, wait_until
+from runtime.jobs import JOB, advance, await_death, finish, finish_solver, messages
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
@@ -153,7 +153,7 @@ def test_signals_reach_the_ranks_of_a_job_without_a_folder(job, number):
 def test_a_suspended_launcher_suspends_its_ranks(job):
     job.run("-n", 2, JOB, "solver").launcher.send_signal(signal.SIGTSTP)
     processes = [job.launcher.pid, *job.pids()]
-    wait_until(lambda: all(") T " in Path(f"/proc/{pid}/stat").read_text() for pid in processes), "all to stop")
+    wait_until(lambda: all(map(stopped, processes)), "all to stop")
     job.launcher.send_signal(signal.SIGCONT)
     finish_solver(job, 2)
 

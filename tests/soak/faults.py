@@ -10,8 +10,8 @@ import subprocess
 import time
 from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1
 
-from harness import alive
-from soak.machine import descendants, name_of, parent_of, send
+from harness import alive, family, parent_of
+from soak.machine import name_of, send
 from soak.plan import some_library
 
 KILLED, FAILED, STOPPED = 128 + SIGKILL, 1, 75
@@ -60,7 +60,7 @@ def kill_daemon(trial, status):
     if not host["pid"]:
         return "a daemon", []
     keeper = parent_of(host["pid"])
-    everything = list(trial.cluster.processes(host["name"])) if trial.cluster else [keeper, *descendants(keeper)]
+    everything = list(trial.cluster.processes(host["name"])) if trial.cluster else family(keeper)
     name, pids = trial.chance.choice([("a daemon", [host["pid"]]), ("a keeper", [keeper]), ("a host", everything)])
     hit = send(but_sweepers(pids), SIGKILL) if keeper > 1 and keeper != os.getpid() else []
     return name, hit and [*hit, host["pid"]]
@@ -173,7 +173,7 @@ def frozen(trial, status, length):
         [
             ("a rank", [trial.chance.choice(rank_pids(status))]),
             ("a daemon", [host["pid"]]),
-            ("a host", [host["pid"], *descendants(host["pid"])]),
+            ("a host", family(host["pid"])),
             ("the launcher", [trial.launcher.pid]),
             ("every process", trial.processes()),
         ]
@@ -194,12 +194,12 @@ def short_freeze(trial, status):
 
 
 def long_freeze(trial, status):
-    """Longer than the host timeout. On one host that must not matter."""
-    if trial.cluster:
-        trial.excused |= {FAILED}
-    with frozen(trial, status, "long"):
+    """Longer than the host timeout, which may cost a cluster a host, and must do no other harm."""
+    with frozen(trial, status, "long") as name:
         time.sleep(trial.plan.host_timeout * trial.chance.uniform(1, 1.6))
-    time.sleep(1)
+    if trial.cluster and name in ("a daemon", "a host"):
+        excuse_loss(trial, status, hosts=1)
+        time.sleep(trial.plan.host_timeout / 2)
 
 
 def suspend(trial, _):

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness import alive
+from harness import alive, children_of, family, parent_of
 
 CLONE_NEWNS, CLONE_NEWUSER = 0x20000, 0x10000000
 MS_REMOUNT, MS_REC, MS_PRIVATE, MNT_DETACH = 0x20, 0x4000, 0x40000, 2
@@ -73,27 +73,6 @@ class Machine:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def children(pid):
-    found = []
-    with contextlib.suppress(OSError):
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with contextlib.suppress(OSError):
-                found += map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split())
-    return found
-
-
-def descendants(pid):
-    return [each for child in children(pid) for each in (child, *descendants(child))]
-
-
-def parent_of(pid):
-    """0 if it is gone."""
-    try:
-        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
-    except OSError:
-        return 0
-
-
 def name_of(pid):
     with contextlib.suppress(OSError):
         return Path(f"/proc/{pid}/comm").read_text().strip()
@@ -119,7 +98,7 @@ def send(pids, number):
 def local_processes():
     """The live descendants, but for those on a cluster's hosts."""
     found = []
-    for pid in descendants(os.getpid()):
+    for pid in family(os.getpid())[1:]:
         with contextlib.suppress(OSError):
             if alive(pid) and os.readlink(f"/proc/{pid}/ns/net") == os.readlink("/proc/self/ns/net"):
                 found.append(pid)
@@ -127,6 +106,6 @@ def local_processes():
 
 
 def reap_orphans():
-    for pid in children(os.getpid()):
+    for pid in children_of(os.getpid()):
         with contextlib.suppress(ChildProcessError):
             os.waitpid(pid, os.WNOHANG)

@@ -22,7 +22,7 @@ class Plan:
         self.logging = self.recovery in ("rank", "node")
         self.replayable = chance.random() < (0.75 if self.logging else 0.1)
         self.on_cluster = chance.random() < (0.7 if self.recovery == "node" else 0.2)
-        self.on_small_disk = chance.random() < 0.6 and (self.replayable or not self.on_cluster)
+        self.on_small_disk = chance.random() < 0.6
         self.staged = chance.random() < 0.15
         self.single_copy = chance.random() < 0.8
         self.faults = chance.randint(8, 30)

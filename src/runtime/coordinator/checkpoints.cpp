@@ -83,11 +83,24 @@ void Coordinator::commit(Capture capture, Done done) {
   archive_.commit(std::move(draft_), capture.ranks, secure_output, committed);
 }
 
+void Coordinator::continue_streams(CheckpointId id) {
+  store::InputMark mark = archive_.manifest(id).input;
+  for (const auto& [from, to] : assignment_.moved) {
+    if (mark.file.starts_with(from + "/") && !path_exists(mark.file)) mark.file.replace(0, from.size(), to);
+  }
+  input_.continue_from(mark, assignment_.resumed);
+  if (const std::string why = input_.shortfall(mark); !why.empty() && !assignment_.origin.force) {
+    fail("the job cannot go on from checkpoint {}, since {}, or go on without it by `belay restart --force`", id, why);
+  }
+  retain_input();
+  print_unprinted(id);
+}
+
 void Coordinator::print_unprinted(CheckpointId id) {
   const std::string path = store::unprinted_path(archive_.folder(), id);
   if (!path_exists(path)) return;
   try {
-    for (const auto& [stream, bytes] : control::decode<Console::Backlog>(store::unseal(read_file(path), path)))
+    for (const auto& [stream, bytes] : control::decode<Console::Backlog>(store::unseal(store::read_record(path), path)))
       console_.print(stream, bytes);
   } catch (const Failure& failure) {
     say(fmt::format("some output from before checkpoint {} is lost: {}", id, failure.what()));

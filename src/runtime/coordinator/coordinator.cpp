@@ -76,11 +76,7 @@ Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
   state_.ranks.resize(state_.placement.size());
   state_.groups = assignment_.groups;
   state_.epoch = assignment_.epoch;
-  if (assignment_.origin.from != kNoCheckpoint) {
-    input_.continue_from(archive_.usable().at(assignment_.origin.from).input, assignment_.resumed);
-    retain_input();
-    print_unprinted(assignment_.origin.from);
-  }
+  if (assignment_.origin.from != kNoCheckpoint) continue_streams(assignment_.origin.from);
 }
 
 void Coordinator::adopt(Layout layout) {

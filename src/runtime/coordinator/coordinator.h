@@ -95,6 +95,7 @@ class Coordinator : public Services {
   void open_folder();
   void prepare_files();
   void retain_input();
+  void continue_streams(CheckpointId id);
   void print_unprinted(CheckpointId id);
   void show_progress(std::string activity);
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "base/error.h"
 #include "base/path.h"
 
 namespace belay::runtime {
@@ -43,6 +44,16 @@ void InputFeed::continue_from(const store::InputMark& mark, bool repeated) {
   } else if (repeated && !isatty(source_)) {
     to_skip_ = end();
   }
+}
+
+std::string InputFeed::shortfall(const store::InputMark& mark) const {
+  struct stat info {};
+  const bool given = fstat(source_, &info) == 0 && !S_ISCHR(info.st_mode);
+  if (mark.ended || given) return "";
+  if (!mark.file.empty()) return fmt::format("its input {} is gone; give the file again with <", mark.file);
+  // The launcher stops reading ahead here. With less than this, the pipe had nothing more to give.
+  if (mark.unread.size() < kInputWindow) return "";
+  return fmt::format("its piped input had not ended; pipe in the rest, as `tail -c +{}` gives it", end() + 1);
 }
 
 bool InputFeed::rewind(const store::InputMark& mark) {

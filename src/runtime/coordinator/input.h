@@ -20,6 +20,9 @@ class InputFeed {
   // Continues the input of an earlier launcher. If `repeated`, this one's input is the same again from its beginning.
   void continue_from(const store::InputMark& mark, bool repeated);
 
+  // After continue_from(): why the job would miss the rest of its input; empty if it would not.
+  std::string shortfall(const store::InputMark& mark) const;
+
   // Returns false if what followed the mark is no longer known.
   bool rewind(const store::InputMark& mark);
   void start();

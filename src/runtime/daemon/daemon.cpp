@@ -1,5 +1,7 @@
 #include "runtime/daemon/daemon.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include "base/error.h"
@@ -54,10 +56,6 @@ class Daemon {
   }
 
   void link_to_parent(Fd socket) {
-    int domain = 0;
-    socklen_t size = sizeof domain;
-    getsockopt(socket.get(), SOL_SOCKET, SO_DOMAIN, &domain, &size);
-    parent_is_local_ = domain == AF_UNIX;
     const auto frame = [this](std::string_view bytes) {
       if (std::exchange(frozen_, false)) host_.signal_all(SIGCONT);
       branch_.from_parent(decode_down(bytes));
@@ -69,7 +67,7 @@ class Daemon {
 
   void obey(const Order& order) {
     if (const auto* prepare = std::get_if<task::Prepare>(&order.task); prepare && prepare->many_hosts) {
-      heartbeat_.every(io::beat_period(prepare->job.options), [this] { beat(); });
+      heartbeat_.every(beat_period_ = io::beat_period(prepare->job.options), [this] { beat(); });
     }
     if (const auto* suspend = std::get_if<task::Suspend>(&order.task)) suspended_ = suspend->suspended;
     if (const auto* perish = std::get_if<task::Perish>(&order.task); perish && perish->daemon == membership_.self)
@@ -83,8 +81,17 @@ class Daemon {
   void beat() {
     if (suspended_ || dismissed_) return;
     children_.beat();
-    // The kernel reports the death of a coordinator on this host, which may thus be stopped for as long as it likes.
-    if (parent_->beat() > io::kBeatsToLoss && !parent_is_local_) on_parent_lost();
+    if (parent_->beat() > io::kBeatsToLoss && !coordinator_lives()) on_parent_lost();
+  }
+
+  // A coordinator may be stopped, or wait for a file system, for as long as it likes: if it had died or given up this
+  // host, its kernel would close the link, where now it acknowledges the heartbeats.
+  bool coordinator_lives() const {
+    if (!orphaned_ && membership_.plan.tree.node(membership_.self).parent != launch::kCoordinator) return false;
+    tcp_info info{};
+    socklen_t size = sizeof info;
+    const bool remote = getsockopt(parent_->fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0;
+    return !remote || std::chrono::milliseconds(info.tcpi_last_ack_recv) < io::kBeatsOfMargin * beat_period_;
   }
 
   void on_child_lost(int child, const std::string& cause) {
@@ -117,7 +124,7 @@ class Daemon {
   io::Timer farewell_;
   io::SignalWatch terminated_;
   io::SignalWatch unkept_;
-  bool parent_is_local_ = false;
+  std::chrono::milliseconds beat_period_{};
   bool orphaned_ = false;  // and so a child of the coordinator
   bool frozen_ = false;
   bool suspended_ = false;
