@@ -67,7 +67,7 @@ int translate_contents(int code, MPI_Datatype type, int* integers) {
   return code;
 }
 
-void ignore_error(mpi::UserFunction, mpi::CallbackObject, int) {}
+int ignore_error(mpi::UserFunction, mpi::CallbackObject, int code) { return code; }
 constexpr mpi::Invokers kIgnoringInvokers = {.handle_error = ignore_error};
 
 MPI_Errhandler defined(MPI_Errhandler handler) {
