@@ -3,9 +3,9 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/program.h"
 #include "control/codec.h"
 #include "runtime/coordinator/coordinator.h"
-#include "runtime/daemon/rank_commands.h"
 #include "runtime/launch/hosts/host_check.h"
 #include "snapshot/rollback/restore.h"
 #include "store/record.h"
