@@ -35,9 +35,9 @@ void be_rank(int link, int rank, int size) {
   const std::size_t held_before = resources_held();
   for (Fd pmi; const auto frame = control::receive_frame(link, &pmi);) {
     auto given = control::decode<control::Backend>(*frame);
-    auto backend =
-        belay::transport::boot_backend({given.library, given.stub, given.environment, given.litter_folder,
-                                        std::move(pmi), rank, size, /*spans_hosts=*/false, link, /*piece=*/100000});
+    auto backend = belay::transport::boot_backend({given.library, given.stub, given.environment, given.litter_folder,
+                                                   given.switch_by_system_call, std::move(pmi), rank, size,
+                                                   /*spans_hosts=*/false, link, /*piece=*/100000});
     exchange_traffic(*backend, rank, size);
     control::send_frame(link, backend->library());
     control::receive_frame(link);
