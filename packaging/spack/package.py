@@ -31,8 +31,9 @@ class Belay(CMakePackage):  # type: ignore[misc]
         depends_on(tool, type="build")
     for library in ("cli11@2.1:", "fmt@9:10", "msgpack-c@3.1.1", "nlohmann-json", "elfutils", "hwloc@2:", "libsodium"):
         depends_on(library)
-    for library in ("libuv", "pmix@4.2:5", "xxhash@0.8: +pic", "lz4 +pic libs=static", "zstd libs=static"):
+    for library in ("libuv", "pmix@4.2:5", "xxhash@0.8: +pic", "lz4 +pic libs=static"):
         depends_on(library)
+    depends_on("zstd libs=static build_system=cmake")  # which makes the archive position-independent
 
     def cmake_args(self) -> list[str]:
         return [self.define("BELAY_TESTS", False), self.define("CMAKE_UNITY_BUILD", True)]
