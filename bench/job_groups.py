@@ -2,10 +2,13 @@
 
 import json
 import math
+import mmap
 import os
 import shutil
 import signal
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,10 +26,12 @@ from libraries import (
     seconds_of,
     values_of,
 )
-from results import Row, Table, compare
+from results import Row, Table, compare, interleave, rows_of
 from speed_groups import Bench
 
 JOB = "ck"
+MIB = 1 << 20
+SCALAPACK_LU = Path("/usr/lib/x86_64-linux-gnu/scalapack/mpich-tests/xdlu")
 
 
 def status_of(bench: Bench) -> Any:
@@ -83,15 +88,52 @@ def checkpoint_cycle(bench: Bench, mib: int) -> Values:
     return values
 
 
+def plain_cycle(mib: int) -> Values:
+    """What two ranks would do by themselves: write that much to a file and sync it, then read it into new memory."""
+    noise = os.urandom(MIB)
+    held = []  # so that freeing the memory is not timed
+
+    def write(name: str) -> None:
+        with open(name, "wb", buffering=0) as file:
+            for _ in range(mib):
+                file.write(noise)
+            os.fsync(file.fileno())
+
+    def read(name: str) -> None:
+        memory = mmap.mmap(-1, mib * MIB, mmap.MAP_PRIVATE)
+        memory.madvise(mmap.MADV_HUGEPAGE)
+        with open(name, "rb", buffering=0) as file:
+            file.readinto(memory)
+        held.append(memory)
+
+    def seconds(action: Callable[[str], None]) -> float:
+        start = time.perf_counter()
+        with ThreadPoolExecutor(2) as ranks:
+            list(ranks.map(action, ["a", "b"]))
+        return time.perf_counter() - start
+
+    with fresh_directory():
+        return {"first: until committed": seconds(write), "restart: until the program runs": seconds(read)}
+
+
 def checkpoints(bench: Bench) -> list[Table]:
     large = 32 if bench.quick else 512
+    few = min(bench.rounds, 3)
     small_rows = compare({"2 small ranks": partial(checkpoint_cycle, bench, 0)}, bench.rounds)
-    large_rows = compare({f"2 × {large} MiB": partial(checkpoint_cycle, bench, large)}, min(bench.rounds, 3))
+    tenth_rows = compare({f"2 × {large // 10} MiB": partial(checkpoint_cycle, bench, large // 10)}, few)
+    name, plain = f"2 × {large} MiB", "plain files"
+    measured = interleave({name: partial(checkpoint_cycle, bench, large), plain: partial(plain_cycle, large)}, few)
+    large_rows = rows_of([{name: each[name]} for each in measured])
     rows = [
-        Row(small.case, small.values | big.values, unit="B" if small.case.endswith("size") else "s")
-        for small, big in zip(small_rows, large_rows)
+        Row(small.case, small.values | tenth.values | big.values, unit="B" if small.case.endswith("size") else "s")
+        for small, tenth, big in zip(small_rows, tenth_rows, large_rows)
     ]
-    return [Table("Checkpoint and restart", rows, "The large job's data is incompressible.")]
+    shared = [{name: {case: each[name][case] for case in each[plain]}, plain: each[plain]} for each in measured]
+    note = "Two threads write as many bytes and sync them, and then read them from the page cache into new huge pages."
+    return [
+        Table("Checkpoint and restart", rows, "The jobs' data is incompressible."),
+        Table("Checkpoints against plain files", rows_of(shared), note),
+    ]
 
 
 def kill_and_await_return(bench: Bench, rank: int) -> None:
@@ -148,24 +190,47 @@ def faults(bench: Bench) -> list[Table]:
     ]
 
 
-def applications(bench: Bench) -> list[Table]:
-    if not shutil.which("lmp"):
-        raise Unavailable("LAMMPS is not installed")
+def lammps(bench: Bench, launcher: Command) -> tuple[float, float]:
+    """The seconds from start to exit, and a result."""
     steps = 200 if bench.quick else 1000
-    lammps: Command = ["lmp", "-in", PROGRAMS / "in.crystal", "-log", "none", "-var", "steps", steps]
-    energies = []
+    with Running([*launcher, "lmp", "-in", PROGRAMS / "in.crystal", "-log", "none", "-var", "steps", steps]) as job:
+        job.read_until("done")
+        return job.finish(), job.values()["energy"]
 
-    def run(case: str, launcher: Command) -> Values:
-        with fresh_directory(), Running(["env", "OMP_NUM_THREADS=1", *launcher, *lammps]) as job:
-            job.read_until("done")
-            energies.append(job.values()["energy"])
-            return {case: job.finish()}
 
-    rows = []
-    ways: dict[str, list[str]] = {"LAMMPS": [], "LAMMPS, a checkpoint every second": ["--dir", JOB, "--every", "1s"]}
-    for case, options in ways.items():
-        launchers = {"Belay": bench.belay(*options), "its own MPI": bench.libraries.launcher("openmpi", 2)}
-        rows += compare({name: partial(run, case, each) for name, each in launchers.items()}, min(bench.rounds, 3))
-    if not math.isclose(min(energies), max(energies), rel_tol=1e-7):
-        raise Failure(f"the energies disagree: {energies}")
-    return [Table("Packaged applications", rows, "From start to exit.", case_limit=1.0)]
+def scalapack(_bench: Bench, launcher: Command) -> tuple[float, float]:
+    """The same. The result is the number of systems that it solved within its limit to the residual."""
+    shutil.copy(PROGRAMS / "LU.dat", ".")
+    with Running([*launcher, SCALAPACK_LU]) as job:
+        job.read_until("END OF TESTS")
+        if any(line.endswith("FAILED") for line in job.lines):
+            raise Failure("ScaLAPACK's residuals are too large")
+        return job.finish(), sum(line.endswith("PASSED") for line in job.lines)
+
+
+def applications(bench: Bench) -> list[Table]:
+    if not shutil.which("lmp") or not SCALAPACK_LU.exists():
+        raise Unavailable("LAMMPS or ScaLAPACK's tests are not installed")
+
+    def rows_for(name: str, library: str, program: Callable[[Bench, Command], tuple[float, float]]) -> list[Row]:
+        results = []
+
+        def run(launchers: dict[str, Command]) -> Values:
+            times = {}
+            for case, launcher in launchers.items():
+                with fresh_directory():
+                    times[case], result = program(bench, ["env", "OMP_NUM_THREADS=1", *launcher])
+                results.append(result)
+            return times
+
+        ways = {name: bench.belay(), f"{name}, a checkpoint every second": bench.belay("--dir", JOB, "--every", "1s")}
+        own = {name: bench.libraries.launcher(library, 2)}
+        contenders = {"Belay": partial(run, ways), "its own MPI": lambda: dict.fromkeys(ways, run(own)[name])}
+        rows = compare(contenders, min(bench.rounds, 3))
+        if not min(results) or not math.isclose(min(results), max(results), rel_tol=1e-7):
+            raise Failure(f"the results of {name} disagree: {results}")
+        return rows
+
+    rows = rows_for("LAMMPS", "openmpi", lammps) + rows_for("ScaLAPACK's LU test", "mpich", scalapack)
+    note = "From start to exit. Debian built LAMMPS for Open MPI, and this ScaLAPACK for MPICH."
+    return [Table("Packaged applications", rows, note, case_limit=1.0)]
