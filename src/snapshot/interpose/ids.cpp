@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/export.h"
 #include "snapshot/identity.h"
+#include "snapshot/interpose/mutexes.h"
 #include "snapshot/interpose/next.h"
 #include "snapshot/interpose/waits.h"
 #include "snapshot/proc/proc.h"
@@ -163,6 +164,7 @@ void renew_process_id() {
 }
 
 void renew_thread_id() {
+  watch_robust_mutexes();
   renewed_tid = real_tid();
   auto* thread = new ThreadId{arch::cached_tid(arch::thread_pointer()), renewed_tid, identity.threads};
   while (!identity.threads.compare_exchange_weak(thread->next, thread)) {

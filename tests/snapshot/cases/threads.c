@@ -34,6 +34,38 @@ CASE(held_locks) {
   CHECK(!pthread_mutex_unlock(&checked) && !pthread_rwlock_unlock(&exclusive) && !pthread_rwlock_trywrlock(&exclusive));
 }
 
+static void* hold_until_done(void* mutex) {
+  CHECK(!pthread_mutex_lock(mutex));
+  ++caught;
+  while (!done) usleep(1000);
+  usleep(20000);  // so that the other thread waits in the kernel
+  return mutex;
+}
+
+static void* hold_and_unlock(void* mutex) {
+  CHECK(!pthread_mutex_unlock(hold_until_done(mutex)));
+  return NULL;
+}
+
+static int lock_after_other_thread(int (*set)(pthread_mutexattr_t*, int), int value, void* (*other)(void*)) {
+  static pthread_mutex_t mutex;
+  pthread_mutexattr_t attributes;
+  CHECK(!pthread_mutexattr_init(&attributes) && !set(&attributes, value) && !pthread_mutex_init(&mutex, &attributes));
+  start(other, &mutex);
+  while (!caught) usleep(1000);
+  await_restore();
+  done = 1;
+  return pthread_mutex_lock(&mutex);
+}
+
+CASE(priority_inheriting_mutex) {
+  CHECK(lock_after_other_thread(pthread_mutexattr_setprotocol, PTHREAD_PRIO_INHERIT, hold_and_unlock) == 0);
+}
+
+CASE(robust_mutex_whose_owner_dies) {
+  CHECK(lock_after_other_thread(pthread_mutexattr_setrobust, PTHREAD_MUTEX_ROBUST, hold_until_done) == EOWNERDEAD);
+}
+
 static void count_signal(int signal) { caught += signal > 0; }
 
 static void* sleep_for_ever(void* unused) {
