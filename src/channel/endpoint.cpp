@@ -32,7 +32,7 @@ void Endpoint::route(Peer& peer) {
   peer.may_hold = peer.transport == routes_.far;
   peer.warm = !peer.may_hold;
   if (logging_ && !peer.stream && settings_.groups[peer.rank] != settings_.groups[rank_]) {
-    peer.stream = std::make_unique<Stream>();
+    peer.stream = std::make_unique<Stream>(log_memory_);
   }
   peer.lane = nullptr;
 }
@@ -49,7 +49,7 @@ void Endpoint::route(Peer& peer) {
     case FrameKind::revoked: return on_answer(from, header);
     case FrameKind::revoke: return on_revoke(from, load_frame<EnvelopeFrame>(frame));
     case FrameKind::flush:
-    case FrameKind::flushed: return on_flush_frame(from, header);
+    case FrameKind::flushed: return on_flush_frame(from, frame, bytes);
     case FrameKind::have:
     case FrameKind::trim: return on_set(from, frame, bytes);
   }

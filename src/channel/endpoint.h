@@ -37,8 +37,10 @@ struct Routes {
 // What a logging endpoint tells whoever runs the job. The calls may come from inside poll().
 class Supervisor {
  public:
-  // The log is growing; a checkpoint of `receiver` would free the most.
-  virtual void on_log_pressure(int receiver) = 0;
+  // What the log may hold now. Asked at the start, and whenever half of the last answer is used.
+  virtual std::size_t log_limit(std::size_t held) = 0;
+  // The log is growing; a checkpoint of `receiver` would free the most. `mutual`: so are the logs of other ranks.
+  virtual void on_log_pressure(int receiver, bool mutual) = 0;
   // A replay has not made again what other ranks had. This rank sends nothing more to other groups.
   virtual void on_diverged(const std::string& reason) = 0;
 
@@ -48,7 +50,6 @@ class Supervisor {
 
 struct Logging {
   std::vector<int> groups;  // for each rank
-  std::size_t log_limit = 0;
   Supervisor* supervisor = nullptr;
 };
 
@@ -85,7 +86,7 @@ class Endpoint final : private transport::Inlet {
   transport::Transport& transport_to(int rank) { return *peer(rank).transport; }
 
   // Checkpoints. From quiesce() to resume(), poll() only moves frames into the inbox. A new endpoint is quiesced.
-  void quiesce();
+  void quiesce(bool whole_job = false);
   // Whether all that this rank sent within its group has arrived, and nothing is being written into its buffers.
   bool quiet() const { return unflushed_peers_ == 0 && bounded_fetches_ == 0; }
   // Only while quiesced. After detach() the old transports are not touched, and may be gone.
@@ -102,9 +103,11 @@ class Endpoint final : private transport::Inlet {
   // Until it has made again, byte for byte, every message that any other had from it, and has used up its events.
   bool replaying() const { return unverified_ || (logging_ && !events_.exhausted()); }
   void diverge(const std::string& reason);
-  // Bracket a checkpoint of this rank. A restored image was committed.
-  void note_saving();
+  // Bracket a checkpoint of this rank. The first returns memory that the image may leave out; in a process that is
+  // restored from the image, note_restored() takes the place of the second.
+  std::vector<Extent> note_saving();
   void note_committed();
+  void note_restored();
   // No rank will ever go back further than the checkpoint that has just been committed.
   void note_anchor() { rolled_back_ = false; }
   // Lets the log grow past its limit, since no checkpoint will trim it now.
@@ -119,7 +122,7 @@ class Endpoint final : private transport::Inlet {
 
   const Matcher& matcher() const { return matcher_; }
   const Statistics& statistics() const { return statistics_; }
-  std::size_t log_bytes() const { return log_.bytes(); }
+  std::size_t log_bytes() const { return log_memory_.bytes(); }
 
  private:
   // The key of a message in transit.
@@ -194,7 +197,7 @@ class Endpoint final : private transport::Inlet {
   // endpoint_drain.cpp
   bool poll_quiesced();
   void keep_for_later(int rank, const std::byte* frame, std::size_t bytes);
-  void on_flush_frame(Peer& from, Header header);
+  void on_flush_frame(Peer& from, const std::byte* frame, std::size_t bytes);
   bool serve_flush(Peer& to);
   bool fetch_is_bounded(const Peer& from) const { return !from.stream || from.transport == routes_.near; }
 
@@ -206,7 +209,7 @@ class Endpoint final : private transport::Inlet {
   bool apply_fate(Receive& receive);
   bool sends_directly(const Peer& to) const;
   bool may_resend(const Peer& to) const;
-  SenderLog::Entry* log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer, bool synchronous);
+  bool log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer, bool synchronous);
   void start_logged(Peer& to, Send& send);
   void admit(Peer& to, Send& send);
   void ask_for_trim_if_due();
@@ -218,16 +221,19 @@ class Endpoint final : private transport::Inlet {
   void note_had(Peer& from, Number number, const Envelope& envelope, const std::byte* payload, std::size_t bytes);
   void forget_transit();
   void greet(Peer& to);
-  void tell_set(Peer& to, FrameKind kind, std::uint8_t flags, const NumberSet& set);
+  void tell_set(Peer& to, FrameKind kind, std::uint8_t flags, const Holding& set);
+  std::string flushed_frame(const Peer& to) const;
+  void on_flushed(Peer& from, const std::byte* frame, std::size_t bytes);
   void on_set(Peer& from, const std::byte* frame, std::size_t bytes);
-  void on_have(Peer& from, NumberSet set, const SetFrame& frame);
-  void on_trim(Peer& from, NumberSet set, bool fresh);
+  void on_have(Peer& from, Holding theirs, bool rolled_back);
+  void on_trim(Peer& from, Holding committed, bool fresh);
   void verify(Peer& to);
 
   int rank_;
   bool quiesced_ = true;
   bool logging_ = false;
   Routes routes_;
+  LogMemory log_memory_;
   std::vector<std::unique_ptr<Peer>> peers_;  // by rank
   Matcher matcher_;
   List<Peer> busy_;
@@ -245,7 +251,6 @@ class Endpoint final : private transport::Inlet {
   int bounded_fetches_ = 0;
 
   Logging settings_;
-  SenderLog log_;
   std::size_t log_stall_at_ = 0;
   Peer* asked_to_trim_ = nullptr;
   List<Send> stalled_;  // waiting for room in the log

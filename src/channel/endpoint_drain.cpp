@@ -1,19 +1,21 @@
 // Emptying the transports for a checkpoint, and attaching others.
 //
-// A quiesced rank sends a `flush` behind its last frame to each peer of its group, and is quiet when all have answered.
-// It goes on answering others' flushes until it is told that every rank is quiet; so nothing is counted centrally.
-// Frames that arrive meanwhile go to the inbox unread: acting on them would send more, and write to user buffers.
+// A quiesced rank sends a `flush` behind its last frame to each peer of its group, or of the job if all take part, and
+// is quiet when all have answered. It goes on answering others' flushes until it is told that every rank is quiet; so
+// nothing is counted centrally. Frames that arrive meanwhile go to the inbox unread: acting on them would send more,
+// and write to user buffers.
 #include "channel/endpoint.h"
 
 namespace belay::channel {
 
-void Endpoint::quiesce() {
+void Endpoint::quiesce(bool whole_job) {
   quiesced_ = true;
   ++flush_round_;
   unflushed_peers_ = 0;
   for (Peer* to : known_peers_) {
-    if (to->rank == rank_ || to->stream) continue;
-    to->owes_flush = to->awaits_flushed = true;
+    if (to->stream) to->stream->saving_too.reset();
+    to->owes_flush = to->awaits_flushed = to->rank != rank_ && (whole_job || !to->stream);
+    if (!to->owes_flush) continue;
     ++unflushed_peers_;
     mark_busy(*to);
   }
@@ -31,23 +33,24 @@ bool Endpoint::poll_quiesced() {
 }
 
 bool Endpoint::serve_flush(Peer& to) {
-  const auto write = [&](FrameKind kind, Number round) {
-    const Header header{kind, 0, 0, round};
-    return write_frame(to, &header, sizeof header);
-  };
-  const bool asked = to.owes_flush && write(FrameKind::flush, flush_round_);
+  const Header flush{FrameKind::flush, 0, 0, flush_round_};
+  const bool asked = to.owes_flush && write_frame(to, &flush, sizeof flush);
   if (asked) to.owes_flush = false;
-  const bool answered = to.owes_flushed && write(FrameKind::flushed, *to.owes_flushed);
+  if (!to.owes_flushed) return asked;
+  const std::string flushed = flushed_frame(to);
+  const bool answered = write_frame(to, flushed.data(), flushed.size());
   if (answered) to.owes_flushed.reset();
   return asked || answered;
 }
 
-void Endpoint::on_flush_frame(Peer& from, Header header) {
+void Endpoint::on_flush_frame(Peer& from, const std::byte* frame, std::size_t bytes) {
+  const auto header = load_frame<Header>(frame);
   if (header.kind == FrameKind::flush) {
     from.owes_flushed = header.number;
     mark_busy(from);
   } else if (header.number == flush_round_ && std::exchange(from.awaits_flushed, false)) {
     --unflushed_peers_;
+    on_flushed(from, frame + sizeof header, bytes - sizeof header);
   }
 }
 

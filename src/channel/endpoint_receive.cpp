@@ -66,7 +66,8 @@ void Endpoint::on_frame(int rank, const std::byte* frame, std::size_t bytes) {
       return finish(*receive);
     }
   }
-  if (header.kind == FrameKind::flush || header.kind == FrameKind::flushed) return on_flush_frame(peer(rank), header);
+  if (header.kind == FrameKind::flush || header.kind == FrameKind::flushed)
+    return on_flush_frame(peer(rank), frame, bytes);
   quiesced_ ? keep_for_later(rank, frame, bytes) : dispatch(peer(rank), frame, bytes);
 }
 

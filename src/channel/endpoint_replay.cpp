@@ -7,6 +7,9 @@
 //   4. A replaying rank sends survivors nothing new until it has made again all that any rank had from it, with the
 //      same digest. A rank that has itself been rolled back gets them at once, since this replay may hang on its
 //      progress.
+//
+// A checkpoint of all groups makes most of every log needless, so its images leave that out: the answer to each
+// flush says what the peer's image will hold at least.
 #include <algorithm>
 
 #include "base/error.h"
@@ -17,16 +20,51 @@ namespace {
 
 constexpr std::size_t kRangesPerFrame = 64;
 
+std::string set_frame(FrameKind kind, std::uint8_t flags, const Holding& set, std::span<const NumberSet::Range> part) {
+  const SetFrame head{{kind, flags, 0, set.numbers.mark()}, set.tally.count, set.tally.digest};
+  return std::string(reinterpret_cast<const char*>(&head), sizeof head)
+      .append(reinterpret_cast<const char*>(part.data()), part.size_bytes());
+}
+
+// `ranges` are those of the earlier parts. Returns the set if this is the last.
+std::optional<Holding> read_set(const std::byte* frame, std::size_t bytes, std::vector<NumberSet::Range>& ranges) {
+  const auto head = load_frame<SetFrame>(frame);
+  for (std::size_t at = sizeof head; at < bytes; at += sizeof(NumberSet::Range)) {
+    ranges.push_back(load_frame<NumberSet::Range>(frame + at));
+  }
+  if (!(head.header.flags & kLastPart)) return std::nullopt;
+  return Holding{{head.header.number, std::exchange(ranges, {})}, {head.count, head.digest}};
+}
+
+// The trimmed messages, and those in the log that are among `numbers`, as this rank has issued them.
+Tally tally_issued(const Stream& stream, const NumberSet& numbers) {
+  Tally tally = stream.trimmed.tally;
+  SenderLog::Position position = 0;
+  while (SenderLog::Entry* entry = stream.log.next(position)) {
+    if (numbers.contains(entry->number) && !stream.trimmed.numbers.contains(entry->number)) tally.add(entry->digest());
+  }
+  return tally;
+}
+
+std::vector<Send*> take_waiting(Stream& stream, const NumberSet& numbers) {
+  std::vector<Send*> taken;
+  std::erase_if(stream.waiting, [&](const auto& each) {
+    if (numbers.contains(each.first)) taken.push_back(each.second);
+    return numbers.contains(each.first);
+  });
+  return taken;
+}
+
 }  // namespace
 
 // A message on its way from the log.
 struct Endpoint::Resend final : Send, Listener {
-  Resend(Endpoint& endpoint, int rank, SenderLog::Entry& entry)
-      : endpoint(endpoint), waiting(std::exchange(entry.waiting, nullptr)) {
+  Resend(Endpoint& endpoint, Peer& to, SenderLog::Entry& entry) : endpoint(endpoint) {
+    if (const auto found = to.stream->waiting.extract(entry.number)) waiting = found.mapped();
     buffer = Buffer::of(entry.payload(), entry.bytes);
     envelope = entry.envelope;
     listener = this;
-    peer = rank;
+    peer = to.rank;
     synchronous = entry.synchronous;
     number = entry.number;
     from_log = true;
@@ -40,13 +78,14 @@ struct Endpoint::Resend final : Send, Listener {
   }
 
   Endpoint& endpoint;
-  Send* waiting;
+  Send* waiting = nullptr;
 };
 
 void Endpoint::set_logging(Logging logging) {
   settings_ = std::move(logging);
   logging_ = true;
-  log_stall_at_ = settings_.log_limit;
+  log_stall_at_ = settings_.supervisor->log_limit(0);
+  log_memory_.set_limit(log_stall_at_);
 }
 
 void Endpoint::diverge(const std::string& reason) {
@@ -63,44 +102,52 @@ bool Endpoint::apply_fate(Receive& receive) {
 
 bool Endpoint::may_resend(const Peer& to) const {
   const Stream::Handshake& now = to.stream->now;
-  return now.heard && now.next_resend < to.stream->log.size() && !diverged_ && (!unverified_ || now.peer_rolled_back);
+  return now.heard && now.next_resend < to.stream->log.end() && !diverged_ && (!unverified_ || now.peer_rolled_back);
 }
 
 bool Endpoint::sends_directly(const Peer& to) const {
   const Stream::Handshake& now = to.stream->now;
-  return now.verified && now.next_resend == to.stream->log.size() && !unverified_ && !diverged_;
+  return now.verified && now.next_resend == to.stream->log.end() && !unverified_ && !diverged_;
 }
 
-// Returns null if the peer's committed image has the message, so that it is never needed again.
-SenderLog::Entry* Endpoint::log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer,
-                                bool synchronous) {
+// Returns false if the peer's committed image has the message, so that it is never needed again.
+bool Endpoint::log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer, bool synchronous) {
   Stream& stream = *to.stream;
   const bool direct = sends_directly(to);
-  SenderLog::Entry* entry = &log_.append(number, envelope, buffer, synchronous);
-  stream.issued.add(entry->digest);
-  if (!stream.now.verified && stream.now.heard && stream.now.theirs.contains(number))
-    stream.now.repeated.add(entry->digest);
-  if (!direct && stream.trimmed.contains(number)) {
-    log_.erase(*entry);
-    return nullptr;
+  const std::size_t held = log_bytes();
+  SenderLog::Entry& entry = stream.log.append(number, envelope, buffer, synchronous, direct);
+  bool needed = true;
+  if (direct) [[likely]] {
+    stream.now.next_resend = stream.log.end();
+  } else if (!stream.now.verified) {
+    const bool repeats = stream.now.heard && stream.now.theirs.contains(number);
+    needed = !stream.trimmed.numbers.contains(number);
+    const std::uint64_t digest = repeats || !needed ? entry.digest() : 0;
+    if (repeats) stream.now.repeated.add(digest);
+    if (!needed) stream.trimmed.tally.add(digest);
+    if (!needed) stream.log.take_back(entry);
   }
-  stream.log.push_back(entry);
-  stream.log_bytes += sizeof *entry + entry->bytes;
-  if (direct) ++stream.now.next_resend;
-  ask_for_trim_if_due();
-  return entry;
+  if (log_bytes() != held) [[unlikely]]
+    ask_for_trim_if_due();
+  return needed;
 }
 
 void Endpoint::ask_for_trim_if_due() {
-  if (log_.bytes() + settings_.log_limit / 2 < log_stall_at_ || asked_to_trim_) [[likely]]
-    return;
-  const auto held = [](const Peer* peer) { return peer->stream ? peer->stream->log_bytes : 0; };
+  const auto due = [&] { return log_bytes() + log_memory_.limit() / 2 >= log_stall_at_; };
+  if (asked_to_trim_ || !due()) return;
+  log_memory_.set_limit(settings_.supervisor->log_limit(log_bytes() + log_memory_.spare_bytes()));
+  log_stall_at_ = std::max(log_stall_at_, log_memory_.limit());
+  if (!due()) return;
+
+  const auto held = [](const Peer* peer) { return peer->stream ? peer->stream->log.bytes() : 0; };
   asked_to_trim_ = *std::ranges::max_element(known_peers_, {}, held);
-  settings_.supervisor->on_log_pressure(asked_to_trim_->rank);
+  std::size_t received = 0;
+  for (const Peer* known : known_peers_) received += known->stream ? known->stream->bytes_since_saving : 0;
+  settings_.supervisor->on_log_pressure(asked_to_trim_->rank, received >= log_bytes() / 4);
 }
 
 void Endpoint::start_logged(Peer& to, Send& send) {
-  if (!stalled_.empty() || log_.bytes() >= log_stall_at_) return stalled_.push_back(send);
+  if (!stalled_.empty() || log_bytes() >= log_stall_at_) return stalled_.push_back(send);
   admit(to, send);
 }
 
@@ -115,13 +162,13 @@ void Endpoint::admit(Peer& to, Send& send) {
     return;
   }
   Stream::Handshake& now = to.stream->now;
-  SenderLog::Entry* entry = log(to, send.number, send.envelope, send.buffer, send.synchronous);
-  const bool peer_has_it = !entry || (now.heard && now.theirs.contains(send.number));
+  const bool needed = log(to, send.number, send.envelope, send.buffer, send.synchronous);
+  const bool peer_has_it = !needed || (now.heard && now.theirs.contains(send.number));
   greet(to);
   verify(to);
   mark_busy(to);
   if (peer_has_it || !send.synchronous) return finish(send);
-  entry->waiting = &send;
+  to.stream->waiting[send.number] = &send;
 }
 
 void Endpoint::relieve_log() {
@@ -132,12 +179,12 @@ void Endpoint::relieve_log() {
 
 // Leaves room for a quarter of the limit before the next request.
 std::size_t Endpoint::log_ceiling() const {
-  return std::max(settings_.log_limit, log_.bytes() + settings_.log_limit / 4 * 3);
+  return std::max(log_memory_.limit(), log_bytes() + log_memory_.limit() / 4 * 3);
 }
 
 void Endpoint::admit_stalled() {
   ask_for_trim_if_due();
-  while (!quiesced_ && !stalled_.empty() && log_.bytes() < log_stall_at_) {
+  while (!quiesced_ && !stalled_.empty() && log_bytes() < log_stall_at_) {
     Send& send = stalled_.pop_front();
     admit(peer(send.peer), send);
   }
@@ -146,16 +193,17 @@ void Endpoint::admit_stalled() {
 bool Endpoint::resend(Peer& to) {
   bool moved = false;
   for (Stream& stream = *to.stream; may_resend(to) && to.backlog.empty(); moved = true) {
-    SenderLog::Entry& entry = *stream.log[stream.now.next_resend++];
-    if (!stream.now.theirs.contains(entry.number)) transmit(to, *new Resend(*this, to.rank, entry));
+    SenderLog::Entry* entry = stream.log.next(stream.now.next_resend);
+    if (entry && !stream.now.theirs.contains(entry->number)) transmit(to, *new Resend(*this, to, *entry));
   }
   return moved;
 }
 
 void Endpoint::note_had(Peer& from, Number number, const Envelope& envelope, const std::byte* payload,
                         std::size_t bytes) {
-  from.stream->had.insert(number);
-  from.stream->had_tally.add(digest_of(number, envelope, payload, bytes));
+  from.stream->had.numbers.insert(number);
+  from.stream->had.tally.add(digest_of(number, envelope, payload, bytes));
+  from.stream->bytes_since_saving += sizeof(SenderLog::Entry) + bytes;
 }
 
 // The transports are new, and all that was on its way between groups is lost.
@@ -203,12 +251,9 @@ void Endpoint::leave_to_log(Send& send) {
     if (resend->waiting) leave_to_log(*resend->waiting);
     return;
   }
-  const auto& entries = peer(send.peer).stream->log;
-  const auto entry = !send.synchronous ? entries.rend()
-                                       : std::find_if(entries.rbegin(), entries.rend(),
-                                                      [&](auto* logged) { return logged->number == send.number; });
-  if (entry == entries.rend()) return finish(send);
-  (*entry)->waiting = &send;
+  Stream& stream = *peer(send.peer).stream;
+  if (!send.synchronous || stream.trimmed.numbers.contains(send.number)) return finish(send);
+  stream.waiting[send.number] = &send;
 }
 
 void Endpoint::greet(Peer& to) {
@@ -217,51 +262,50 @@ void Endpoint::greet(Peer& to) {
   tell_set(to, FrameKind::trim, 0, to.stream->committed);
 }
 
-void Endpoint::tell_set(Peer& to, FrameKind kind, std::uint8_t flags, const NumberSet& set) {
-  std::span<const NumberSet::Range> left = set.ranges();
+void Endpoint::tell_set(Peer& to, FrameKind kind, std::uint8_t flags, const Holding& set) {
+  std::span<const NumberSet::Range> left = set.numbers.ranges();
   do {
     const auto part = left.first(std::min(left.size(), kRangesPerFrame));
     left = left.subspan(part.size());
     if (left.empty()) flags |= kLastPart;
-    const SetFrame head{{kind, flags, 0, set.mark()}, to.stream->had_tally.count, to.stream->had_tally.digest};
-    std::string frame(reinterpret_cast<const char*>(&head), sizeof head);
-    frame.append(reinterpret_cast<const char*>(part.data()), part.size_bytes());
+    const std::string frame = set_frame(kind, flags, set, part);
     tell(to, frame.data(), frame.size());
   } while (!left.empty());
 }
 
-void Endpoint::on_set(Peer& from, const std::byte* frame, std::size_t bytes) {
-  const auto head = load_frame<SetFrame>(frame);
-  std::vector<NumberSet::Range>& ranges = from.stream->now.partial_set;
-  for (std::size_t at = sizeof head; at < bytes; at += sizeof(NumberSet::Range)) {
-    ranges.push_back(load_frame<NumberSet::Range>(frame + at));
-  }
-  if (!(head.header.flags & kLastPart)) return;
-  NumberSet set(head.header.number, std::exchange(ranges, {}));
-  head.header.kind == FrameKind::have ? on_have(from, std::move(set), head)
-                                      : on_trim(from, std::move(set), head.header.flags & kFresh);
+std::string Endpoint::flushed_frame(const Peer& to) const {
+  const Header header{FrameKind::flushed, 0, 0, *to.owes_flushed};
+  std::string frame(reinterpret_cast<const char*>(&header), sizeof header);
+  if (!to.stream || to.stream->had.numbers.ranges().size() > kRangesPerFrame) return frame;
+  return frame + set_frame(FrameKind::have, kLastPart, to.stream->had, to.stream->had.numbers.ranges());
 }
 
-void Endpoint::on_have(Peer& from, NumberSet set, const SetFrame& frame) {
+void Endpoint::on_flushed(Peer& from, const std::byte* frame, std::size_t bytes) {
+  std::vector<NumberSet::Range> ranges;
+  if (bytes != 0 && from.stream->now.verified) from.stream->saving_too = read_set(frame, bytes, ranges);
+}
+
+void Endpoint::on_set(Peer& from, const std::byte* frame, std::size_t bytes) {
+  std::optional<Holding> set = read_set(frame, bytes, from.stream->now.partial_set);
+  if (!set) return;
+  const auto header = load_frame<Header>(frame);
+  header.kind == FrameKind::have ? on_have(from, std::move(*set), header.flags & kRolledBack)
+                                 : on_trim(from, std::move(*set), header.flags & kFresh);
+}
+
+void Endpoint::on_have(Peer& from, Holding theirs, bool rolled_back) {
   Stream& stream = *from.stream;
   greet(from);
-  if (!set.includes(stream.trimmed)) {
+  if (!theirs.numbers.includes(stream.trimmed.numbers)) {
     return diverge(fmt::format("rank {} needs messages that are no longer in the log", from.rank));
   }
   Stream::Handshake& now = stream.now;
   now.heard = true;
-  now.peer_rolled_back = frame.header.flags & kRolledBack;
-  now.theirs = std::move(set);
-  now.expected = {frame.count, frame.digest};
-  now.repeated = stream.issued;
-  for (SenderLog::Entry* entry : stream.log) {
-    if (now.theirs.contains(entry->number)) {
-      if (entry->waiting) finish(*std::exchange(entry->waiting, nullptr));
-    } else {
-      --now.repeated.count;
-      now.repeated.digest -= entry->digest;
-    }
-  }
+  now.peer_rolled_back = rolled_back;
+  now.theirs = std::move(theirs.numbers);
+  now.expected = theirs.tally;
+  now.repeated = tally_issued(stream, now.theirs);
+  for (Send* send : take_waiting(stream, now.theirs)) finish(*send);
   verify(from);
   mark_busy(from);
 }
@@ -283,32 +327,43 @@ void Endpoint::end_replay_if_verified() {
   for (Peer* known : known_peers_) mark_busy(*known);
 }
 
-void Endpoint::on_trim(Peer& from, NumberSet set, bool fresh) {
+void Endpoint::on_trim(Peer& from, Holding committed, bool fresh) {
   Stream& stream = *from.stream;
-  stream.trimmed = std::move(set);
-  std::size_t index = 0;
-  const std::size_t resent = stream.now.next_resend;
-  const std::size_t freed = std::erase_if(stream.log, [&](SenderLog::Entry* entry) {
-    const bool behind_cursor = index++ < resent;
-    if (!stream.trimmed.contains(entry->number)) return false;
-    if (behind_cursor) --stream.now.next_resend;
-    stream.log_bytes -= sizeof *entry + entry->bytes;
-    if (entry->waiting) finish(*std::exchange(entry->waiting, nullptr));
-    log_.erase(*entry);
-    return true;
-  });
+  // Once the stream is verified, the peer's digests are this rank's own.
+  if (!stream.now.verified) committed.tally = tally_issued(stream, committed.numbers);
+  const bool freed = committed.tally.count != stream.trimmed.tally.count;
+  stream.trimmed = std::move(committed);
+  stream.log.trim(stream.trimmed.numbers);
+  for (Send* send : take_waiting(stream, stream.trimmed.numbers)) finish(*send);
   if (&from == asked_to_trim_ && fresh) {
     // What a checkpoint cannot free, the program has yet to receive. So the limit gives way rather than deadlock.
-    if (freed == 0) return relieve_log();
+    if (!freed) return relieve_log();
     asked_to_trim_ = nullptr;
   }
   log_stall_at_ = std::min(log_stall_at_, log_ceiling());
   admit_stalled();
 }
 
-void Endpoint::note_saving() {
+std::vector<Extent> Endpoint::note_saving() {
+  std::vector<Extent> blank = log_memory_.spare();
   for (Peer* known : known_peers_) {
-    if (known->stream) known->stream->saving = known->stream->had;
+    if (!known->stream) continue;
+    Stream& stream = *known->stream;
+    stream.saving = stream.had;
+    stream.bytes_since_saving = 0;
+    stream.log.prepare_image((stream.saving_too ? *stream.saving_too : stream.trimmed).numbers, blank);
+  }
+  return blank;
+}
+
+// The sends that waited for the forgotten entries end when the peer says what it has.
+void Endpoint::note_restored() {
+  for (Peer* known : known_peers_) {
+    if (!known->stream) continue;
+    Stream& stream = *known->stream;
+    stream.committed = stream.saving;
+    if (stream.saving_too) stream.trimmed = *stream.saving_too;
+    stream.log.forget_blank();
   }
 }
 
@@ -316,7 +371,7 @@ void Endpoint::note_committed() {
   for (Peer* known : known_peers_) {
     if (!known->stream) continue;
     known->stream->committed = known->stream->saving;
-    // Without transports there is no event store either. The next greeting will say it.
+    // Without transports, the next greeting will say it.
     if (known->stream->now.told && (routes_.near || routes_.far))
       tell_set(*known, FrameKind::trim, kFresh, known->stream->committed);
   }

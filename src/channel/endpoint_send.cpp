@@ -58,7 +58,7 @@ bool Endpoint::send_now_with_care(Peer& to, const Envelope& envelope, const Buff
   if (!to.warm || (to.may_hold && buffer.bytes > kLongestUnattended)) return false;
   if (to.may_hold && to.transport->gathers(to.rank, buffer.bytes)) return false;
   if (to.stream) {
-    const bool may_go = stalled_.empty() && log_.bytes() < log_stall_at_ && sends_directly(to);
+    const bool may_go = stalled_.empty() && log_bytes() < log_stall_at_ && sends_directly(to);
     if (!may_go || !events_allow(to, events_stamp(to))) return false;
   }
   if (!write_whole(to, {FrameKind::whole, 0, 0, to.next_number}, envelope, buffer)) return false;

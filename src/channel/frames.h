@@ -24,9 +24,9 @@ enum class FrameKind : std::uint8_t {
   revoke,   // takes an unmatched message back
   revoked,  // the answer
   flush,    // asks for a `flushed` behind all earlier frames
-  flushed,
-  have,  // the numbers of the messages that the frame's sender holds
-  trim,  // the numbers that its committed image holds
+  flushed,  // to another recovery group, a whole `have` may follow
+  have,     // the numbers of the messages that the frame's sender holds
+  trim,     // the numbers that its committed image holds
 };
 
 enum FrameFlag : std::uint8_t {

@@ -1,10 +1,10 @@
 // What an endpoint keeps about one other rank. Made when the two first exchange a frame.
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 
 #include "channel/number_set.h"
 #include "channel/operation.h"
@@ -30,19 +30,27 @@ struct Tally {
   }
 };
 
+// Some messages of a stream, as their receiver had them.
+struct Holding {
+  NumberSet numbers;
+  Tally tally;
+};
+
 // The part that only a peer in another recovery group has.
 struct Stream {
+  explicit Stream(LogMemory& memory) : log(memory) {}
+
   // From the peer.
-  NumberSet had;
-  Tally had_tally;
-  NumberSet saving;     // `had` in the image that is being written
-  NumberSet committed;  // and in the newest committed one
+  Holding had;
+  Holding saving;                      // `had` in the image that is being written
+  Holding committed;                   // and in the newest committed one
+  std::size_t bytes_since_saving = 0;  // about what they take in the peer's log
 
   // To the peer.
-  std::deque<SenderLog::Entry*> log;
-  std::size_t log_bytes = 0;
-  Tally issued;
-  NumberSet trimmed;
+  SenderLog log;
+  std::unordered_map<Number, Send*> waiting;  // synchronous sends that are done when the peer has matched their entry
+  Holding trimmed;                            // the tally leaves out those that a replay has yet to repeat
+  std::optional<Holding> saving_too;          // if the peer takes part in this rank's checkpoint
 
   // Since the last attachment.
   struct Handshake {
@@ -53,7 +61,7 @@ struct Stream {
     Tally expected;  // of `theirs`, as they received it
     Tally repeated;  // of `theirs`, as this rank has issued it
     bool verified = false;
-    std::size_t next_resend = 0;  // in `log`; while it is not at the end, new messages leave from the log too
+    SenderLog::Position next_resend = 0;  // while it is not the log's end, new messages leave from the log too
     std::vector<NumberSet::Range> partial_set;
   } now;
 };

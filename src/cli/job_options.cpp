@@ -63,7 +63,7 @@ constexpr JobOption kJobOptions[] = {
        o.recovery = one_of<Recovery>(
            v, {{"job", Recovery::kJob}, {"node", Recovery::kNode}, {"rank", Recovery::kRank}, {"off", Recovery::kOff}});
      }},
-    {"Checkpoints", "--log-limit", "SIZE", "how much of its messages each rank logs for local recovery (256M)",
+    {"Checkpoints", "--log-limit", "SIZE", "how much of its messages each rank logs for local recovery (256M up)",
      [](Options& o, Text v) { o.log_limit = parse_bytes(v); }},
     {"Checkpoints", "--local-dir", "DIR", "a fast folder on each host, to which images go first",
      [](Options& o, Text v) { o.local_folder = v.starts_with('/') ? v : absolute_path(v); }},

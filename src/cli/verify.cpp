@@ -6,6 +6,7 @@
 #include "store/folder.h"
 #include "store/image/image.h"
 #include "store/manifest.h"
+#include "store/record.h"
 
 namespace belay::cli {
 namespace {
@@ -15,6 +16,8 @@ std::string damage_found_by(Check check) {
   try {
     check();
     return "";
+  } catch (const store::TooNew&) {
+    throw;
   } catch (const Failure& failure) {
     return failure.what();
   }

@@ -44,7 +44,8 @@ struct Hello {
   bool restored = false;
   std::uint64_t events = 0;  // how many events the rank had made when it was saved
   std::uint64_t layout = 0;  // the address of its debug::Layout
-  BELAY_FIELDS(protocol, rank, restored, events, layout)
+  std::string fingerprint;   // of its build; ranks that differ in it cannot talk to each other
+  BELAY_FIELDS(protocol, rank, restored, events, layout, fingerprint)
 };
 
 struct Attached {
@@ -120,8 +121,9 @@ struct EventsWaiting {
 // The sender log is half full. Sends stall when it is full, until some receiver commits a checkpoint or RelieveLog
 // comes; this is not said again before then.
 struct LogPressure {
-  int receiver = 0;  // whose checkpoint would free the most
-  BELAY_FIELDS(receiver)
+  int receiver = 0;     // whose checkpoint would free the most
+  bool mutual = false;  // other ranks' logs are filling too, so that a checkpoint of all groups would do more
+  BELAY_FIELDS(receiver, mutual)
 };
 
 // How a replay is going. `reason` completes a sentence that starts with "rank N cannot be replayed: ".
@@ -161,11 +163,11 @@ struct Backend {
 };
 
 struct Logging {
-  std::vector<int> groups;  // for each rank of the job; empty without local recovery. The same in every Attach.
-  std::uint64_t log_limit = 0;
-  std::string board;        // the ShareMemory key of this attachment's EventBoard, which the daemon has made
-  int slot = 0;             // this rank's place on it
-  bool has_logger = false;  // whether events must reach another host
+  std::vector<int> groups;      // for each rank of the job; empty without local recovery. The same in every Attach.
+  std::uint64_t log_limit = 0;  // 0 for one that follows the rank's memory
+  std::string board;            // the ShareMemory key of this attachment's EventBoard, which the daemon has made
+  int slot = 0;                 // this rank's place on it
+  bool has_logger = false;      // whether events must reach another host
   // For a rank that was restored while others went on: its Events from Hello::events on, and its count of misses.
   bool replay = false;
   std::string events;
@@ -182,11 +184,12 @@ struct Attach {
   int program = 0;       // MPI_APPNUM
   std::string folder;    // the job's folder, absolute; it may not exist before the first checkpoint
   Logging logging;
-  bool any_crowded = false;  // some host has; the same for all ranks
-  unsigned debug_on = 0;     // DebugEvents
-  bool debuggable = false;   // as after AdmitDebuggers
+  bool any_crowded = false;         // some host has; the same for all ranks
+  unsigned debug_on = 0;            // DebugEvents
+  bool debuggable = false;          // as after AdmitDebuggers
+  std::vector<std::string> loader;  // for each variable that has a rank load a library of Belay's, NAME=LIBRARY
   BELAY_FIELDS(epoch, hosts, shared_memory, backend, crowded, program, folder, logging, any_crowded, debug_on,
-               debuggable)
+               debuggable, loader)
 };
 
 struct Resume {
@@ -195,7 +198,8 @@ struct Resume {
 
 struct Quiesce {
   bool recovering = false;  // a rank has died: give up the backend, and let the threads compute. Detach must follow.
-  BELAY_FIELDS(recovering)
+  bool whole_job = false;   // all ranks get this, not only one group
+  BELAY_FIELDS(recovering, whole_job)
 };
 
 struct Save {
@@ -205,14 +209,15 @@ struct Save {
   std::string objects;       // the job-wide folder of programs and libraries
   bool stopping = false;     // no Resume will follow, so a clone gains nothing
   std::string checkpointer;  // a program that saves the rank in place of the built-in one; the rank is then detached
-  BELAY_FIELDS(checkpoint, image, base, objects, stopping, checkpointer)
+  bool transient = false;    // it is of no use once this host has gone down, so nothing need be synced
+  BELAY_FIELDS(checkpoint, image, base, objects, stopping, checkpointer, transient)
 };
 
 // Ends every checkpoint for which a Save was sent.
 struct Outcome {
   std::uint64_t checkpoint = 0;
   bool committed = false;
-  bool whole_job = true;  // else it was of this rank's group alone
+  bool whole_job = true;  // else it is no anchor, and may have been of this rank's group alone
   BELAY_FIELDS(checkpoint, committed, whole_job)
 };
 

@@ -18,6 +18,7 @@ namespace {
 constinit QuietLock actions_lock;
 // What the application asked for, wherever the trampoline is installed in its place.
 struct sigaction application_actions[NSIG];
+constinit Handler hidden_handler = nullptr;
 
 void take_default_action(int signal, const siginfo_t& info) {
   const arch::RawSigaction by_default;
@@ -115,6 +116,7 @@ int change_action(int signal, const struct sigaction* wanted, struct sigaction* 
       if (guest_is_in_this_process()) wrap_present_action(signal);  // it booted meanwhile
     }
   }
+  if (hidden_handler != nullptr && before.sa_sigaction == hidden_handler) before = {};
   if (reported != nullptr) *reported = before;
   return 0;
 }
@@ -140,6 +142,8 @@ sighandler_t change_handler_as_bsd(int signal, sighandler_t handler) {
 }
 
 }  // namespace
+
+void hide_handler(Handler handler) { hidden_handler = handler; }
 
 void wrap_signal_handlers() {
   for (int signal = 1; signal < NSIG; ++signal) wrap_present_action(signal);

@@ -19,6 +19,10 @@ inline constexpr int kStopSignal = 33;
 inline constexpr SignalSet kFaults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGFPE) | signal_bit(SIGILL);
 inline constexpr SignalSet kGuestThreadMask = ~(kFaults | signal_bit(kStopSignal));
 
+// From now on the application sees SIG_DFL in place of this handler of Belay's own.
+using Handler = void (*)(int, siginfo_t*, void*);
+void hide_handler(Handler handler);
+
 // After state.process has been set, and after it has been cleared.
 void wrap_signal_handlers();
 void unwrap_signal_handlers();

@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/futex.h"
 #include "mpi/core/engine.h"
+#include "rank/fingerprint.h"
 #include "snapshot/identity.h"
 
 namespace belay::rank {
@@ -41,7 +42,7 @@ void Agent::join(const std::string& socket_name, int rank) {
   rank_ = rank;
   pid_ = snapshot::real_pid();
   daemon_.connect(socket_name);
-  daemon_.send(control::Hello{.rank = rank, .layout = publish_layout()});
+  daemon_.send(hello());
   mpi::Gate::prepare();
   flush_output_by_lines();
 
@@ -60,6 +61,14 @@ void Agent::join(const std::string& socket_name, int rank) {
 
   const mpi::Outside outside;
   while (admitted_.load() == 0) futex_wait(admitted_, 0, 1'000'000'000);
+}
+
+control::Hello Agent::hello() {
+  return {.rank = rank_,
+          .restored = just_restored_,
+          .events = event_position(),
+          .layout = publish_layout(),
+          .fingerprint = fingerprint()};
 }
 
 void Agent::run_alone() {

@@ -64,6 +64,7 @@ class Agent {
   void obey(const control::AdmitDebuggers& /*admit*/) { admit_debuggers(); }
   void obey(const control::SharedMemory& /*unasked*/) {}
 
+  control::Hello hello();
   void learn_layout(const control::Attach& attach);
   void drop_transports();
   void come_back(const std::string& socket_name);
@@ -90,6 +91,7 @@ class Agent {
 
   bool just_restored_ = false;
   bool interval_begun_ = false;  // of the files' undo log, and still without its outcome
+  bool interval_synced_ = false;
   bool backend_loss_reported_ = false;
   std::int64_t pause_between_polls_ = 0;
   struct Seen {

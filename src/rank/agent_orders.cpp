@@ -3,6 +3,7 @@
 #include "base/futex.h"
 #include "mpi/core/engine.h"
 #include "rank/agent.h"
+#include "rank/loader_paths.h"
 #include "snapshot/identity.h"
 #include "snapshot/rollback/rollback.h"
 
@@ -44,6 +45,7 @@ void Agent::obey(const control::Attach& attach) {
     if (just_restored_) {
       snapshot::rollback::resume_after_restore(attach.folder, rank_);
       regions_.restore();
+      renew_loader_paths(attach.loader);
     }
     if (recovery_) recovery_->attach(attach.logging, just_restored_);
     just_restored_ = false;
@@ -83,7 +85,7 @@ void Agent::obey(const control::Quiesce& quiesce) {
   if (state_ == State::running) mpi::gate.close();
   if (state_ == State::detached) return daemon_.send(control::Quiet{});
   state_ = State::draining;
-  endpoint_->quiesce();
+  endpoint_->quiesce(quiesce.whole_job && !quiesce.recovering);
   if (quiesce.recovering || pause_) return;
   try {
     const std::vector<int> guest_threads = guest::Freeze().threads();
@@ -105,12 +107,16 @@ void Agent::obey(const control::Save& save) {
                                 .in_place = save.stopping,
                                 .cut_files = false};
   options.checkpointer = save.checkpointer;
+  options.durable = interval_synced_ = !save.transient;
   if (transports_) {
     options.ranks_on_host = transports_->ranks_on_host();
     transports_->exclude(options.excluded_memory);
   }
   if (recovery_) recovery_->exclude(options.excluded_memory);
-  endpoint_->note_saving();
+  for (const channel::Extent blank : endpoint_->note_saving()) {
+    const auto begin = reinterpret_cast<std::uintptr_t>(blank.data());
+    options.blank_memory.push_back({begin, begin + blank.size()});
+  }
 
   control::Saved reply{.together = regions_.together(), .events = event_position()};
   std::optional<snapshot::Restored> restored;
@@ -147,9 +153,9 @@ void Agent::come_back(const std::string& socket_name) {
   just_restored_ = true;
   interval_begun_ = false;
   leaving_unannounced_ = leaving_;
-  endpoint_->note_committed();
+  endpoint_->note_restored();
   daemon_.reconnect(socket_name);
-  daemon_.send(control::Hello{.rank = rank_, .restored = true, .events = event_position(), .layout = publish_layout()});
+  daemon_.send(hello());
 }
 
 void Agent::obey(const control::Outcome& outcome) {
@@ -157,7 +163,7 @@ void Agent::obey(const control::Outcome& outcome) {
     writer_.reset();
     daemon_.send(control::Written{"the checkpoint was called off"});
   }
-  if (std::exchange(interval_begun_, false)) snapshot::rollback::note_outcome(outcome.committed);
+  if (std::exchange(interval_begun_, false)) snapshot::rollback::note_outcome(outcome.committed && interval_synced_);
   if (!outcome.committed) return;
   ++checkpoints_;
   if (recovery_) {

@@ -1,5 +1,6 @@
 // What the MPI core asks of whatever runs it: see mpi/core/process.h.
-#include <csignal>
+#include <pthread.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -9,6 +10,7 @@
 #include "mpi/core/engine.h"
 #include "mpi/core/process.h"
 #include "rank/agent.h"
+#include "rank/sigterm.h"
 #include "snapshot/identity.h"
 
 namespace belay::mpi {
@@ -38,13 +40,6 @@ std::int64_t recorded_reading(int clock, std::int64_t now) {
   return static_cast<std::int64_t>(reading);
 }
 
-void shield_from_sigterm() {
-  sigset_t term;
-  sigemptyset(&term);
-  sigaddset(&term, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &term, nullptr);
-}
-
 }  // namespace
 
 void join_job() {
@@ -60,7 +55,7 @@ void join_job() {
     agent = made.release();
     return;
   }
-  if (std::getenv(control::kShieldVariable)) shield_from_sigterm();
+  rank::shield_from_sigterm();
   rank::prepare_for_debuggers(made->daemon());
   made->join(socket_name, std::atoi(rank));
   agent = made.release();

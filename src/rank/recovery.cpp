@@ -6,24 +6,40 @@
 #include "base/futex.h"
 #include "mpi/core/process.h"
 #include "snapshot/identity.h"
+#include "snapshot/proc/memory_use.h"
 
 namespace belay::rank {
 namespace {
 
 // All that a replay needs is in its peers' logs, which their agents serve even while they compute.
 constexpr std::int64_t kStallNanoseconds = 5'000'000'000;
+constexpr std::size_t kLeastAutomaticLimit = 256 << 20;
+// Of the memory that is free, the logs of a host's ranks take at most one part in so many.
+constexpr std::size_t kFreeMemoryParts = 4;
 
 }  // namespace
 
 Recovery::Recovery(Daemon& daemon, channel::Endpoint& endpoint, const control::Logging& logging)
-    : daemon_(daemon), endpoint_(endpoint), groups_(logging.groups), log_limit_(logging.log_limit) {
-  endpoint.set_logging({groups_, logging.log_limit, this});
+    : daemon_(daemon), endpoint_(endpoint), groups_(logging.groups), chosen_limit_(logging.log_limit) {
+  endpoint.set_logging({groups_, this});
+}
+
+// A log is trimmed by checkpoints, whose cost grows with the ranks' memory. So the log may grow with it too, and each
+// logged byte bears the same share of that cost.
+std::size_t Recovery::log_limit(std::size_t held) {
+  if (chosen_limit_ != 0) return chosen_limit_;
+  const std::size_t resident = snapshot::private_memory();
+  if (resident < held + kLeastAutomaticLimit) return kLeastAutomaticLimit;
+  const std::span<const int> hosts = mpi::process.hosts;
+  const std::size_t room = snapshot::available_memory() / std::ranges::count(hosts, hosts[mpi::process.rank]) + held;
+  return std::max(std::min(resident - held, room / kFreeMemoryParts), kLeastAutomaticLimit);
 }
 
 void Recovery::attach(const control::Logging& logging, bool restored) {
   board_memory_ = Mapping(daemon_.share_memory(logging.board, 0, 0));
   slot_ = &board().slot(logging.slot);
   has_logger_ = logging.has_logger;
+  chosen_limit_ = logging.log_limit;
   waiting_since_ = 0;
   stalled_ = false;
 
@@ -58,9 +74,9 @@ void Recovery::append(const Event& event) {
   slot_->ring[written % kCapacity] = event;
   slot_->written.store(written + 1);
   // The daemon keeps them until this rank's next checkpoint.
-  if (++events_since_request_ * sizeof(Event) > log_limit_ / 2) {
+  if (++events_since_request_ * sizeof(Event) > (chosen_limit_ != 0 ? chosen_limit_ : kLeastAutomaticLimit) / 2) {
     events_since_request_ = 0;
-    on_log_pressure(mpi::process.rank);
+    on_log_pressure(mpi::process.rank, false);
   }
   announce_events();
 }

@@ -35,7 +35,8 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   std::uint64_t stamp() override { return board().stamp(); }
   bool stable(std::uint64_t stamp) override { return board().stable(stamp); }
 
-  void on_log_pressure(int receiver) override { daemon_.send(control::LogPressure{receiver}); }
+  std::size_t log_limit(std::size_t held) override;
+  void on_log_pressure(int receiver, bool mutual) override { daemon_.send(control::LogPressure{receiver, mutual}); }
   void on_diverged(const std::string& reason) override {
     daemon_.send(control::Replay{control::Replay::kDiverged, reason});
   }
@@ -46,7 +47,7 @@ class Recovery final : private channel::EventStore, private channel::Supervisor 
   Daemon& daemon_;
   channel::Endpoint& endpoint_;
   std::vector<int> groups_;
-  std::size_t log_limit_;
+  std::size_t chosen_limit_;  // by the user, or 0
   std::size_t events_since_request_ = 0;
   Mapping board_memory_;
   control::EventBoard::Slot* slot_ = nullptr;

@@ -56,11 +56,11 @@ struct Options {
   bool tag_output = false;
   int input_rank = 0;  // or kNoRank
   std::string local_folder;
-  std::vector<std::string> exclude;                    // paths that do not roll back
-  std::uint64_t log_limit = std::uint64_t{256} << 20;  // of each rank's sender log, in bytes
-  bool criu = false;                                   // saves the ranks in place of the built-in checkpointer
-  Hold hold = Hold::kNone;                             // not kept by a restart
-  unsigned debug_on = 0;                               // control::DebugEvents
+  std::vector<std::string> exclude;  // paths that do not roll back
+  std::uint64_t log_limit = 0;       // of each rank's sender log, in bytes; 0 to follow the rank's memory
+  bool criu = false;                 // saves the ranks in place of the built-in checkpointer
+  Hold hold = Hold::kNone;           // not kept by a restart
+  unsigned debug_on = 0;             // control::DebugEvents
   bool hold_all = false;
   std::int64_t hold_limit_ms = 1'800'000;
   std::string notify;

@@ -27,6 +27,9 @@ struct Handoff {
   std::int32_t report_fd = -1;
 };
 
+static_assert(offsetof(Handoff, vdso) == 32 && offsetof(Handoff, moves) == 48 && offsetof(Handoff, report_fd) == 60,
+              "stored images read these");
+
 // Where a path is now. The first move that applies is taken.
 inline std::string moved_path(std::span<const Move> moves, const std::string& path) {
   for (const Move& move : moves) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <arch/cpu.h>
 #include <algorithm>
 
 #include "base/error.h"
@@ -69,20 +70,30 @@ std::vector<Range> sorted(std::vector<Range> ranges) {
   return ranges;
 }
 
-// The room under one control group's limit. The page cache that it holds can be reclaimed.
-std::uint64_t room_in_group(const std::string& folder, bool version_2) {
-  const auto read = [&](const char* name) { return try_read_text(folder + "/memory." + name); };
-  std::uint64_t limit = Scanner(read(version_2 ? "max" : "limit_in_bytes")).number();
-  if (const std::uint64_t high = version_2 ? Scanner(read("high")).number() : 0) {
-    limit = limit == 0 ? high : std::min(limit, high);
+std::vector<Range> whole_pages(std::span<const Range> ranges) {
+  std::vector<Range> pages;
+  for (const Range& range : ranges) {
+    if (const Range inner = range.aligned_within(arch::kPageSize); inner.size() != 0) pages.push_back(inner);
   }
-  if (limit == 0) return UINT64_MAX;
-  const std::string statistics = read("stat");
-  const auto cache = [&](const char* kind) {
-    return Scanner(statistics).after(fmt::format("\n{}{}_file ", version_2 ? "" : "total_", kind)).number();
+  return sorted(std::move(pages));
+}
+
+// Appends `area`, split where the sorted `blank` ranges begin and end.
+void add_areas(Area area, std::span<const Range> blank, std::vector<Area>& areas) {
+  Range& rest = area.mapping.range;
+  const auto split_off = [&](std::uintptr_t end, Area::Kind kind) {
+    if (end <= rest.begin) return;
+    Mapping& piece = areas.emplace_back(Area{area.mapping, kind}).mapping;
+    rest.begin = piece.range.end = end;
+    piece.private_bytes = kind == Area::Kind::kBlank ? 0 : std::min(piece.private_bytes, piece.range.size());
   };
-  const std::uint64_t used = Scanner(read(version_2 ? "current" : "usage_in_bytes")).number();
-  return limit - std::min(limit, used - std::min(used, cache("active") + cache("inactive")));
+  auto range = std::ranges::upper_bound(blank, rest.begin, {}, &Range::end);
+  if (range == blank.end() || range->begin >= rest.end) return areas.push_back(std::move(area));
+  for (; range != blank.end() && range->begin < rest.end; ++range) {
+    split_off(range->begin, area.kind);
+    split_off(std::min(range->end, rest.end), Area::Kind::kBlank);
+  }
+  split_off(rest.end, area.kind);
 }
 
 }  // namespace
@@ -110,10 +121,11 @@ std::vector<Area> survey_memory(const SurveyOptions& options, const heap::Scratc
   }
   for (const Mapping& mapping : mappings) refuse_unsavable(mapping, mappings);
   std::vector<Area> areas;
-  areas.reserve(mappings.size() + reservations.size());
+  const std::vector<Range> blank = whole_pages(options.blank);
+  areas.reserve(mappings.size() + reservations.size() + 2 * blank.size());
   for (Mapping& mapping : mappings) {
     const Area::Kind kind = kind_of(mapping, options.written_files);
-    areas.push_back({std::move(mapping), kind});
+    add_areas({std::move(mapping), kind}, blank, areas);
   }
   for (Mapping& reservation : reservations) areas.push_back({std::move(reservation), Area::Kind::kReserved});
   std::ranges::sort(areas, {}, [](const Area& area) { return area.mapping.range.begin; });
@@ -152,19 +164,6 @@ void restore_shared_mapping(const Mapping& mapping, Reopening& reopening) {
   if (system_call(SYS_mmap, range.begin, range.size(), mapping.protection, MAP_SHARED | MAP_FIXED, fd, mapping.offset) <
       0) {
     fail_errno("cannot map {}", path);
-  }
-}
-
-bool memory_allows(std::uint64_t bytes) {
-  if (Scanner(try_read_text("/proc/meminfo")).after("MemAvailable:").number() << 10 < bytes) return false;
-  const std::string groups = "\n" + try_read_text(own_proc("cgroup"));
-  Scanner version_1 = Scanner(groups).after(":memory:");
-  const bool version_2 = !version_1;
-  const std::string root = version_2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-  std::string group(version_2 ? Scanner(groups).after("\n0::").line() : version_1.line());
-  for (;; group.resize(group.rfind('/'))) {
-    if (room_in_group(root + group, version_2) < bytes) return false;
-    if (group.find('/') == std::string::npos) return true;
   }
 }
 

@@ -19,6 +19,7 @@ struct Area {
     kCopied,     // all its pages are saved, as if it were anonymous
     kChanging,   // the same, but a clone does not freeze it
     kReserved,   // only its addresses are kept
+    kBlank,      // anonymous, and none of its pages is saved
     kVdso,
   };
   Mapping mapping;
@@ -28,6 +29,7 @@ struct Area {
 struct SurveyOptions {
   std::span<const Range> reserved;
   std::span<const Range> absent;
+  std::span<const Range> blank;
   std::span<const OpenFile> written_files;
 };
 
@@ -38,8 +40,5 @@ std::vector<Area> survey_memory(const SurveyOptions& options, const heap::Scratc
 // Those of the mappings that are to be shared again.
 std::vector<Mapping> shared_mappings(std::span<const Area> areas, std::span<const Range> views);
 void restore_shared_mapping(const Mapping& mapping, Reopening& reopening);
-
-// Whether `bytes` more would fit in the host's memory and in the process's control group.
-bool memory_allows(std::uint64_t bytes);
 
 }  // namespace belay::snapshot

@@ -10,6 +10,7 @@
 #include "snapshot/handoff.h"
 #include "snapshot/interpose/clocks.h"
 #include "snapshot/interpose/ids.h"
+#include "snapshot/interpose/mutexes.h"
 #include "snapshot/interpose/next.h"
 #include "snapshot/process.h"
 #include "snapshot/signals.h"
@@ -102,6 +103,7 @@ Restored finish_restore(const Record& record) {
 void set_up() {
   look_up_next_functions();
   note_identity();
+  prepare_robust_mutexes();
   install_parking_handler();
 }
 
@@ -116,7 +118,8 @@ Saved save(Pause& pause, const SaveOptions& options) {
   // The heap must not change its mappings between the survey and the clone, so after a change the survey is repeated.
   std::span<Area> areas;
   const auto survey = [&] {
-    const SurveyOptions wanted{options.excluded_memory, pause.foreign(), record->descriptors.written_files()};
+    const SurveyOptions wanted{options.excluded_memory, pause.foreign(), options.blank_memory,
+                               record->descriptors.written_files()};
     areas = *new std::vector<Area>(survey_memory(wanted, writer->scratch));
   };
   writer->in_scratch(survey);

@@ -56,8 +56,10 @@ struct SaveOptions {
   bool in_place = false;                  // the process will not go on, so a copy-on-write clone gains nothing
   int ranks_on_host = 1;                  // how many processes like this one may clone themselves at the same time
   std::vector<Range> excluded_memory;     // whole pages; they come back as PROT_NONE reservations
+  std::vector<Range> blank_memory;        // anonymous, and of no more use; the whole pages in it come back as zeros
   std::vector<int> excluded_descriptors;  // they come back closed: release() their Fd, or a reused number gets closed
   std::vector<std::string> also_sync;     // made durable with the image, as are the files open for writing
+  bool durable = true;                    // else nothing is synced
   std::string checkpointer;               // a program that saves the process instead; see external.h
   bool cut_files = true;                  // whether a restore cuts files open for writing back to their length
 };

@@ -17,6 +17,7 @@
 #include "snapshot/capture.h"
 #include "snapshot/identity.h"
 #include "snapshot/interpose/clocks.h"
+#include "snapshot/proc/memory_use.h"
 #include "snapshot/process.h"
 
 namespace belay::snapshot {
@@ -29,6 +30,7 @@ struct Mailbox {
   std::int64_t fault_time;    // for one copy-on-write page; zero if not measured
   std::int64_t total_time;
   int error_number;
+  bool synced;
   bool done;
   char error[3072];
 };
@@ -78,6 +80,7 @@ std::vector<File> swap_descriptors(const Launch& launch) {
     if (fd != launch.pipe) arch::syscall(SYS_close, fd);
   }
   std::vector<File> files;
+  if (!launch.job.options.durable) return files;
   const auto add = [&](const std::string& path) {
     std::optional<File> file = File::try_open(path, O_RDONLY | O_NONBLOCK);
     if (!file && errno == EACCES) file = File::try_open(path, O_WRONLY | O_NONBLOCK);
@@ -144,6 +147,7 @@ std::vector<File> capture_memory(const Launch& launch) {
   launch.mailbox.capture_time = thread_cpu_time() - start;
   launch.mailbox.bytes = result.bytes;
   launch.mailbox.rewritten_pages = result.rewritten_pages;
+  if (!options.durable) result.unsynced.clear();
   for (File& file : result.unsynced) unsynced.push_back(std::move(file));
   fault_point("image.sync");
   return unsynced;
@@ -168,6 +172,7 @@ void drop_large_areas(std::span<const Area> areas) {
     }
   }
   mailbox.total_time = kernel_time() - start;
+  mailbox.synced = !files.empty();
   mailbox.done = true;
   arch::syscall(SYS_exit, 0);
   __builtin_unreachable();
@@ -198,12 +203,14 @@ void writer_main(void* erased) {
 
 // ---- In the agent
 
-// A clone would lack these pages, or see zeros.
+// A clone would lack some pages that it needs, or see zeros. And the huge pages of blank memory are best not shared.
 void advise_fork(std::span<const Area> areas, bool for_writer) {
   for (const auto& [mapping, kind] : areas) {
     const auto advise = [range = mapping.range](int advice) {
       arch::syscall(SYS_madvise, range.begin, range.size(), advice);
     };
+    if (const Range huge = mapping.range.aligned_within(kHugePageBytes); kind == Area::Kind::kBlank && huge.size() != 0)
+      arch::syscall(SYS_madvise, huge.begin, huge.size(), for_writer ? MADV_DONTFORK : MADV_DOFORK);
     if (mapping.has_flag("dc")) advise(for_writer ? MADV_DOFORK : MADV_DONTFORK);
     if (mapping.has_flag("wf")) advise(for_writer ? MADV_KEEPONFORK : MADV_WIPEONFORK);
   }
@@ -231,7 +238,7 @@ bool launch_writer(Writer::State& state, const WriterJob& job) {
   std::uint64_t private_bytes = 0;
   for (const Area& area : job.areas) private_bytes += area.mapping.private_bytes;
   const std::uint64_t worst_case = (private_bytes + private_bytes / 8) * job.options.ranks_on_host;
-  const bool must_stay = job.options.in_place || (worst_case > kTrivialBytes && !memory_allows(worst_case));
+  const bool must_stay = job.options.in_place || (worst_case > kTrivialBytes && worst_case > available_memory());
 
   const Fd writing_end = open_mailbox(state);
   const auto stack =
@@ -241,7 +248,7 @@ bool launch_writer(Writer::State& state, const WriterJob& job) {
                                writing_end.get(),
                                real_pid(),
                                !must_stay && !experience.in_place_is_cheaper,
-                               must_stay || !experience.in_place_is_cheaper,
+                               job.options.durable && (must_stay || !experience.in_place_is_cheaper),
                                nullptr};
 
   // With no exit signal, the application gets no SIGCHLD and its wait() does not see the writer.
@@ -278,7 +285,7 @@ void learn_from(const Mailbox& mailbox) {
   if (mailbox.fault_time != 0) experience.fault_time = mailbox.fault_time;
   const auto faults = static_cast<std::int64_t>(mailbox.rewritten_pages) * experience.fault_time;
   experience.in_place_is_cheaper = faults > mailbox.capture_time * 3 / 2;
-  if (mailbox.bytes >= 4 * kTrivialBytes) {
+  if (mailbox.synced && mailbox.bytes >= 4 * kTrivialBytes) {
     const std::int64_t waited = std::max(mailbox.total_time - mailbox.capture_time, mailbox.total_time / 2);
     experience.disk_bytes_per_second =
         std::min(1e9, 1e9 * static_cast<double>(mailbox.bytes) / static_cast<double>(waited));

@@ -7,3 +7,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set(BELAY_HOT_PATH_OPTIONS -mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign -fno-tree-slp-vectorize
                              --param=inline-unit-growth=200)
 endif()
+
+# For a whole file, what BELAY_WIDE_VECTORS is for a function.
+set(BELAY_WIDE_VECTOR_OPTIONS -mavx2)

@@ -4,6 +4,8 @@
 
 #include <cstddef>
 
+#include "arch/cpu_features.h"
+
 // Marks a function that may run only if has_wide_vectors(). No fused multiply-add, which would change results.
 #define BELAY_WIDE_VECTORS gnu::target("avx2")
 
@@ -12,9 +14,7 @@ namespace belay::arch {
 inline constexpr std::size_t kNarrowVector = 16;
 inline constexpr std::size_t kWideVector = 32;
 
-inline bool has_wide_vectors() {
-  __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2");
-}
+// As an image records it, so that a job which was started with the feature hidden can move to a CPU without it.
+inline bool has_wide_vectors() { return x86_cpu_active(x86_cpu_AVX2); }
 
 }  // namespace belay::arch

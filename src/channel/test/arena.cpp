@@ -50,8 +50,10 @@ void deallocate(void* block) {
 
 Arena::Arena(int index) : memory_(all_arenas[index]) { new (memory_) ArenaHead{sizeof(ArenaHead), {}}; }
 
-std::string Arena::save() const {
-  return {reinterpret_cast<const char*>(memory_), reinterpret_cast<const ArenaHead*>(memory_)->used};
+std::string Arena::save(const std::vector<std::span<std::byte>>& blank) const {
+  std::string image(reinterpret_cast<const char*>(memory_), reinterpret_cast<const ArenaHead*>(memory_)->used);
+  for (const std::span<std::byte> part : blank) std::memset(image.data() + (part.data() - memory_), 0xee, part.size());
+  return image;
 }
 
 void Arena::restore(const std::string& image) { std::memcpy(memory_, image.data(), image.size()); }

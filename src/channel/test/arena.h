@@ -3,7 +3,9 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
+#include <vector>
 
 namespace belay::channel::sim {
 
@@ -13,7 +15,8 @@ class Arena {
 
   explicit Arena(int index);
 
-  std::string save() const;
+  // The image has rubbish in place of `blank`.
+  std::string save(const std::vector<std::span<std::byte>>& blank = {}) const;
   void restore(const std::string& image);
 
   // Null enters the simulator's own memory.

@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kMostSteps = 60'000;
 constexpr int kMostFailures = 3;
+constexpr int kWholeJob = -1;  // in place of a group
 
 struct EventLog {
   std::vector<Event> events;
@@ -55,6 +56,7 @@ class Job {
   std::optional<Network> near_;
   std::optional<Network> far_;
   unsigned logger_slowness_ = chance(4) ? 60 : 4;
+  std::size_t log_limit_ = chance(2) ? 10'000 : 1 << 20;
   std::uint32_t epoch_ = 0;
   std::uint64_t clock_ = 1;  // ticks with each event
   Phase phase_ = Phase::running;
@@ -86,7 +88,8 @@ struct Job::Rank final : EventStore, Supervisor {
     });
     return !waits_for_logger;
   }
-  void on_log_pressure(int receiver) override { job.ranks_[receiver].checkpoint_wanted = true; }
+  std::size_t log_limit(std::size_t /*held*/) override { return job.log_limit_; }
+  void on_log_pressure(int receiver, bool /*mutual*/) override { job.ranks_[receiver].checkpoint_wanted = true; }
   void on_diverged(const std::string& reason) override {
     const Arena::Scope outside(nullptr);
     job.verdict_.fell_back = true;
@@ -126,7 +129,7 @@ auto Job::in(int rank, Action&& action) {
 template <class Action>
 void Job::for_group(int group, Action&& action) {
   for (Rank& rank : ranks_) {
-    if (groups_[rank.number] == group) action(rank);
+    if (group == kWholeJob || groups_[rank.number] == group) action(rank);
   }
 }
 
@@ -142,13 +145,12 @@ Job::Job(const Scenario& scenario)
                       : scenario.grouping == Grouping::node ? hosts_[rank]
                                                             : 0);
   }
-  const std::size_t log_limit = chance(2) ? 10'000 : 1 << 20;
   for (int number = 0; number < size_; ++number) {
     Rank& rank = ranks_.emplace_back(*this, number);
     const Arena::Scope scope(&rank.arena);
     rank.program = new Program(plan_, number, size_);
     if (scenario.grouping == Grouping::job) continue;
-    rank.program->endpoint.set_logging({groups_, log_limit, &rank});
+    rank.program->endpoint.set_logging({groups_, &rank});
     rank.program->endpoint.events()->attach(rank, {}, 0);
   }
   attach_all();
@@ -184,8 +186,8 @@ void Job::log_events(int host) {
 
 void Job::save_group() {
   for_group(*saving_group_, [&](Rank& rank) {
-    in(rank.number, [](Endpoint& endpoint) { endpoint.note_saving(); });
-    rank.uncommitted_image = rank.arena.save();
+    const std::vector<Extent> blank = in(rank.number, [](Endpoint& endpoint) { return endpoint.note_saving(); });
+    rank.uncommitted_image = rank.arena.save(blank);
   });
   for_group(*saving_group_, [&](Rank& rank) {
     rank.quiesced = false;
@@ -240,7 +242,7 @@ void Job::restore(Rank& rank) {
     if (is_match && scenario_.sabotage == Sabotage::forget_matches) event.value = 0;
   }
   in(rank.number, [&](Endpoint& endpoint) {
-    endpoint.note_committed();
+    endpoint.note_restored();
     events->attach(rank, replay, scenario_.sabotage == Sabotage::forget_misses ? 0 : rank.on_host.misses);
     if (scenario_.sabotage != Sabotage::send_during_replay) endpoint.begin_replay();
   });
@@ -261,12 +263,12 @@ void Job::step_runtime() {
     if (chance(3)) commit_group();
   } else if (chance(4)) {
     const auto wanted = std::ranges::find_if(ranks_, &Rank::checkpoint_wanted);
-    saving_group_ = groups_[wanted == ranks_.end() ? any_rank() : wanted->number];
+    saving_group_ = chance(3) ? kWholeJob : groups_[wanted == ranks_.end() ? any_rank() : wanted->number];
     phase_ = Phase::draining_group;
     for_group(*saving_group_, [&](Rank& rank) {
       rank.checkpoint_wanted = false;
       rank.quiesced = true;
-      in(rank.number, [](Endpoint& endpoint) { endpoint.quiesce(); });
+      in(rank.number, [&](Endpoint& endpoint) { endpoint.quiesce(saving_group_ == kWholeJob); });
     });
   }
 }

@@ -53,7 +53,7 @@ void Archive::commit(store::Manifest manifest, const Ranks& ranks, io::Action be
     store::commit_checkpoint(shared->folder, *shared);
   };
   worker_.submit(write, [this, shared, ranks, done = std::move(done)](const std::string& error) {
-    if (error.empty() && !ranks.empty()) groups_[ranks.front()] = std::move(*shared);
+    for (const int rank : error.empty() ? ranks : Ranks{}) groups_[rank] = shared;
     if (error.empty() && ranks.empty()) {
       groups_.clear();
       whole_.insert(shared->id);
@@ -65,7 +65,7 @@ void Archive::commit(store::Manifest manifest, const Ranks& ranks, io::Action be
 
 const store::Manifest& Archive::manifest(CheckpointId id) const {
   for (const auto& entry : groups_) {
-    if (entry.second.id == id) return entry.second;
+    if (entry.second->id == id) return *entry.second;
   }
   return usable_.at(id);
 }
@@ -77,7 +77,7 @@ void Archive::prune(int keep, io::Action then) {
     whole_.erase(whole_.begin());
   }
   std::set<CheckpointId> kept = whole_;
-  for (const auto& entry : groups_) kept.insert(entry.second.id);
+  for (const auto& entry : groups_) kept.insert(entry.second->id);
   const auto remove = [this, folder = folder_, kept] {
     store::remove_checkpoints_except(folder, kept);
     snapshot::rollback::prune(folder, kept);

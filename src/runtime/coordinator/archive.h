@@ -61,9 +61,9 @@ class Archive {
   bool made_ = false;
   CheckpointId next_id_ = 1;
   std::map<CheckpointId, store::Manifest> usable_;
-  std::set<CheckpointId> whole_;           // those, and the ones of the course that was left
-  std::map<int, store::Manifest> groups_;  // by first rank
-  std::size_t objects_ = 0;                // how many there were when the unused ones were last removed
+  std::set<CheckpointId> whole_;                                  // those, and the ones of the course that was left
+  std::map<int, std::shared_ptr<const store::Manifest>> groups_;  // by rank
+  std::size_t objects_ = 0;  // how many there were when the unused ones were last removed
   io::Worker worker_;
 };
 

@@ -167,6 +167,7 @@ void LocalHost::attach(int rank, const task::Attach& attach) {
   message.debuggable =
       prepare_.job.options.hold != Hold::kNone || prepare_.job.options.pmix_tools || message.debug_on != 0;
   message.folder = prepare_.folder;
+  message.loader = loader_settings();
   if (logging()) {
     message.logging = events_.logging(rank, !attach.replaying.empty() && includes(attach.replaying, rank));
     message.logging.groups = prepare_.groups;
@@ -202,6 +203,7 @@ control::Save LocalHost::plan_image(int rank, const task::Save& save, Checkpoint
       staging_ ? staging_->prepare_image(save.checkpoint, rank) : store::image_path(save.folder, save.checkpoint, rank);
   if (base != kNoCheckpoint)
     message.base = staging_ ? staging_->find_image(base, rank) : store::image_path(save.folder, base, rank);
+  message.transient = !save.anchor && !prepare_.many_hosts;
   if (prepare_.job.options.criu) message.checkpointer = criu_checkpointer();
   return message;
 }

@@ -132,6 +132,12 @@ void check_criu(const Options& options) {
 
 std::string criu_checkpointer() { return helper_program("belay-criu"); }
 
+std::vector<std::string> loader_settings() {
+  std::vector<std::string> settings = abi::rank_environment(install_prefix(), {});
+  std::erase_if(settings, [](const std::string& entry) { return !entry.starts_with("LD_"); });
+  return settings;
+}
+
 std::vector<std::string> clean_environment(const Job& job) {
   std::vector<std::string> environment = abi::native_environment(job.environment);
   std::erase_if(environment, [](const std::string& entry) {

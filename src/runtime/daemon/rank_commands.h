@@ -8,6 +8,8 @@
 
 namespace belay::runtime {
 
+// See control::Attach::loader.
+std::vector<std::string> loader_settings();
 std::string criu_checkpointer();
 
 // The job's environment without what an outer launcher has told its own processes.

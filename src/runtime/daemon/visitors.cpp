@@ -51,7 +51,7 @@ void LocalHost::greet(Visitor& visitor, std::string_view bytes) {
   targets_[hello->rank] = {hello->rank, visitor.pid, hello->layout};
   processes_.at(hello->rank)->connect(std::move(link), visitor.pid);
   if (logging()) events_.joined(hello->rank, hello->events);
-  crew_.joined(hello->rank, visitor.pid);
+  crew_.joined(hello->rank, visitor.pid, hello->fingerprint);
 }
 
 }  // namespace belay::runtime

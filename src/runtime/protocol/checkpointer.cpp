@@ -24,10 +24,11 @@ void Checkpointer::begin(Plan plan, Then then) {
     return deadline_.set({}, [this, reason = std::string(failure.what())] { call_off(reason); });
   }
   save_.stopping = plan_.stopping;
+  save_.anchor = plan_.ranks.empty();
   capture_.id = plan_.mirror.checkpoint = save_.checkpoint;
   began_ = services_.now();
   paused_ = true;
-  advance(Step::kQuiescing, task::Quiesce{}, &Checkpointer::on_quiet);
+  advance(Step::kQuiescing, task::Quiesce{.whole_job = plan_.whole_job}, &Checkpointer::on_quiet);
   deadline_.set(kQuiescePatience, [this] {
     call_off(fmt::format("a rank did not pause within {} s; see whether a debugger or SIGSTOP holds it",
                          kQuiescePatience.count()));
@@ -102,7 +103,7 @@ void Checkpointer::lose_hosts() {
 }
 
 void Checkpointer::give_up(const std::string& reason, bool interrupted) {
-  if (step_ != Step::kIdle && step_ < Step::kCommitting) fail_with(reason, interrupted);
+  if (uncommitted()) fail_with(reason, interrupted);
 }
 
 void Checkpointer::fail_with(const std::string& error, bool interrupted) {

@@ -20,6 +20,7 @@ class Checkpointer {
     bool stopping = false;       // the ranks stay paused after the commit
     bool staged = false;         // on the hosts' own disks
     task::Mirror mirror;         // without partners the images are published before the commit
+    bool whole_job = true;       // though `ranks` may list them all, for a checkpoint that is no anchor
     Services::Action committed;  // before any rank hears of it
   };
   struct Result {
@@ -33,7 +34,8 @@ class Checkpointer {
   Checkpointer(Root& root, Services& services) : root_(root), services_(services), errand_(root), deadline_(services) {}
 
   bool idle() const { return step_ == Step::kIdle; }
-  // At once if it is.
+  bool uncommitted() const { return !idle() && step_ < Step::kCommitting; }
+  // At once if it is idle.
   void when_idle(Services::Action action);
 
   // `then` is called once, and never before this returns.

@@ -67,7 +67,7 @@ std::optional<Crew::Goal> Crew::instruct(const Order& order, int rank, Member& m
       },
       [&](const task::Resume&) { return tell(control::Resume{}); },
       [&](const task::Quiesce& quiesce) -> Next {
-        request(rank, member, Goal::kQuiet, control::Quiesce{quiesce.recovering});
+        request(rank, member, Goal::kQuiet, control::Quiesce{quiesce.recovering, quiesce.whole_job});
         return Goal::kQuiet;
       },
       [&](const task::Save& plan) -> Next {
@@ -139,11 +139,11 @@ bool Crew::leaving(int rank) const {
   return member.finalized || member.failed || member.exit_status;
 }
 
-void Crew::joined(int rank, int pid) {
+void Crew::joined(int rank, int pid, const std::string& fingerprint) {
   Member& member = members_.at(rank);
   member.joined = true;
   member.pid = pid;
-  if (!std::exchange(told_joined_, true)) hands_.notify(notice::Joined{});
+  if (std::exchange(fingerprint_, fingerprint) != fingerprint) hands_.notify(notice::Joined{rank, fingerprint});
   attach(rank, member);
   settle();
 }
@@ -184,7 +184,7 @@ void Crew::hear(int rank, const control::FromRank& message) {
         hands_.notify(notice::Replay{rank, replay.state, replay.reason, member.life});
       },
       [&](const control::LogPressure& pressure) {
-        hands_.notify(notice::LogPressure{rank, pressure.receiver});
+        hands_.notify(notice::LogPressure{rank, pressure.receiver, pressure.mutual});
       },
       [](const auto&) {},
   };

@@ -54,7 +54,7 @@ class Crew {
 
   // Whether the rank may say Hello now.
   bool expects(int rank) const;
-  void joined(int rank, int pid);
+  void joined(int rank, int pid, const std::string& fingerprint = {});
   void hear(int rank, const control::FromRank& message);
   void ended(int rank, const Death& death);
 
@@ -113,7 +113,7 @@ class Crew {
   std::map<int, Member> members_;
   std::vector<Wait> waits_;
   std::string library_;
-  bool told_joined_ = false;
+  std::optional<std::string> fingerprint_;  // of the last rank to join
   bool told_never_joined_ = false;
 };
 

@@ -29,7 +29,7 @@ void Groups::restart(CheckpointId anchor) {
 
 void Groups::committed(const Ranks& ranks, CheckpointId id) {
   if (ranks.empty()) return images_.assign(members_.size(), id);
-  images_.at(group_of_.at(ranks.front())) = id;
+  for (const int rank : ranks) images_.at(group_of_.at(rank)) = id;
 }
 
 void Groups::lose(int rank) {

@@ -144,13 +144,16 @@ void Supervisor::on_pressure(const notice::LogPressure& pressure) {
   const auto relieve = [this, rank = pressure.rank] { root_.tell(task::RelieveLog{}, {rank}); };
   // No checkpoint is taken during a replay, which may itself be waiting for this sender.
   if (groups_.count() == 0 || groups_.any_down() || groups_.replaying()) return relieve();
-  const Ranks ranks = unrepeatable_.empty() ? groups_.mates_of(pressure.receiver) : Ranks{};
+  // Where all groups are saved together, their images need not hold each other's messages.
+  Ranks ranks;
+  if (unrepeatable_.empty()) ranks = pressure.mutual ? groups_.survivors() : groups_.mates_of(pressure.receiver);
   const Reply reply = [relieve](const std::string& error, CheckpointId) {
     if (!error.empty()) relieve();
   };
   // One checkpoint serves all the senders that wait for it.
-  const auto waiting = std::find_if(requests_.begin() + (serving_ ? 1 : 0), requests_.end(),
-                                    [&](const Request& each) { return each.for_log && each.ranks == ranks; });
+  const auto waiting =
+      std::find_if(requests_.begin() + (serving_ && !checkpointer_.uncommitted() ? 1 : 0), requests_.end(),
+                   [&](const Request& each) { return each.for_log && includes(each.ranks, pressure.receiver); });
   if (waiting == requests_.end()) return enqueue({.ranks = ranks, .for_log = true, .reply = reply}, {});
   waiting->reply = [first = std::move(waiting->reply), reply](const std::string& error, CheckpointId id) {
     first(error, id);

@@ -111,7 +111,8 @@ struct Resume {
 // Answered when the ranks are quiet, and after all their output.
 struct Quiesce {
   bool recovering = false;
-  BELAY_FIELDS(recovering)
+  bool whole_job = false;
+  BELAY_FIELDS(recovering, whole_job)
 };
 
 // Answered when their state is frozen.
@@ -120,7 +121,8 @@ struct Save {
   std::string folder;  // the job's, which may have moved
   std::string folder_mark;
   bool stopping = false;
-  BELAY_FIELDS(checkpoint, folder, folder_mark, stopping)
+  bool anchor = true;  // else only this launcher can use it
+  BELAY_FIELDS(checkpoint, folder, folder_mark, stopping, anchor)
 };
 
 struct AwaitImages {
@@ -284,8 +286,11 @@ struct RankFailed {
 };
 
 // From each daemon, once: a rank has called MPI_Init, or has ended well without. A job with both would hang.
+// The first comes again for a rank of another build, which the job could not talk to.
 struct Joined {
-  BELAY_FIELDS()
+  int rank = 0;
+  std::string fingerprint;
+  BELAY_FIELDS(rank, fingerprint)
 };
 struct NeverJoined {
   int rank = 0;
@@ -321,7 +326,8 @@ struct Replay {
 struct LogPressure {
   int rank = 0;
   int receiver = 0;
-  BELAY_FIELDS(rank, receiver)
+  bool mutual = false;
+  BELAY_FIELDS(rank, receiver, mutual)
 };
 
 // The rank has stopped itself for a debugger. See control::Held.

@@ -76,6 +76,7 @@ void Supervisor::serve() {
 
 Checkpointer::Plan Supervisor::plan_for(const Request& request) {
   Checkpointer::Plan plan{request.ranks, request.after != After::kGoOn, !state_.options.local_folder.empty()};
+  plan.whole_job = request.ranks.empty() || request.ranks.size() == state_.ranks.size();
   plan.committed = [this] {
     if (!std::exchange(state_.anchored, true)) services_.publish();
   };
@@ -188,7 +189,9 @@ void Supervisor::plan_checkpoints() {
   const auto interval =
       checkpoint_interval(state_.options, {services_.now(), state_.checkpoint_cost, hosts, state_.recoveries});
   if (!interval || state_.phase != Phase::kRunning || std::exchange(planned_, true)) return;
-  const Turn turn = next_turn(turn_, recovers_locally() && unrepeatable_.empty() ? groups_.count() : 0, *interval);
+  // Each group's turn holds up all that wait for its messages, which pays only where it spares a shared file system.
+  const bool by_turns = hosts > 1 && recovers_locally() && unrepeatable_.empty();
+  const Turn turn = next_turn(turn_, by_turns ? groups_.count() : 0, *interval);
   const Reply reply = [this](const std::string& error, CheckpointId) {
     if (!error.empty() && error != last_complaint_ && state_.phase == Phase::kRunning) {
       services_.say(fmt::format("a periodic checkpoint failed, and the job goes on: {}", error));

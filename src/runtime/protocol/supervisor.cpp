@@ -179,7 +179,7 @@ void Supervisor::hear(const News& news) {
       [&](const notice::BackendLost& lost) { await_cause(lost.reason); },
       [&](const notice::Replay& replay) { on_replay(replay); },
       [&](const notice::LogPressure& pressure) { on_pressure(pressure); },
-      [&](const notice::Joined&) { joined_ = true; },
+      [&](const notice::Joined& joined) { on_joined(joined); },
       [&](const notice::NeverJoined& never) { never_joined_ = never.rank; },
       [&](const notice::Fatal& fatal) {
         end({Ending::Kind::kFailed, 1}, fatal.message);
@@ -191,6 +191,14 @@ void Supervisor::hear(const News& news) {
     end({Ending::Kind::kFailed, 1},
         fmt::format("rank {} exited without calling MPI_Init, where the others wait for it", *never_joined_));
   }
+}
+
+void Supervisor::on_joined(const notice::Joined& joined) {
+  if (!joined_) joined_ = joined;
+  if (joined.fingerprint == joined_->fingerprint) return;
+  end({Ending::Kind::kFailed, 1},
+      fmt::format("ranks {} and {} have different builds of Belay in them; install the same one on every host",
+                  joined_->rank, joined.rank));
 }
 
 void Supervisor::terminate(int signal, int status, const std::string& why) {

@@ -121,6 +121,7 @@ class Supervisor {
   void reattach_groups();
   void fall_back(const std::string& why) { recover_job(why, 1); }
   void on_replay(const notice::Replay& replay);
+  void on_joined(const notice::Joined& joined);
   void on_pressure(const notice::LogPressure& pressure);
 
   // requests.cpp: what is asked of a running job.
@@ -154,7 +155,7 @@ class Supervisor {
   bool crowded_ = false;
   bool ever_started_ = false;
   std::vector<Round> lives_;  // the Start of each rank; 0 once it has been given up
-  bool joined_ = false;
+  std::optional<notice::Joined> joined_;
   std::optional<int> never_joined_;
   bool all_finalizing_ = false;
   Ending ending_;

@@ -15,8 +15,6 @@ namespace {
 using store::image::Index;
 using store::image::Region;
 
-constexpr std::uint64_t kHugePageBytes = 2 << 20;
-
 constexpr std::pair<Region::Flag, int> kAdvice[] = {{Region::kHugePages, MADV_HUGEPAGE},
                                                     {Region::kNoHugePages, MADV_NOHUGEPAGE},
                                                     {Region::kDontFork, MADV_DONTFORK},

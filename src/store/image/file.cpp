@@ -1,13 +1,13 @@
 #include "store/image/file.h"
 
 #include <fcntl.h>
-#include <xxhash.h>
 
+#include "base/hash.h"
 #include "store/image/image.h"
 
 namespace belay::store::image {
 
-std::uint64_t checksum(std::string_view bytes) { return XXH3_64bits(bytes.data(), bytes.size()); }
+std::uint64_t checksum(std::string_view bytes) { return hash_64(bytes.data(), bytes.size()); }
 
 void damaged(const std::string& path, std::string_view how) {
   throw Damaged(fmt::format("{} is damaged: {}", path, how));

@@ -1,13 +1,13 @@
 #include "store/image/index.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <cstring>
 #include <type_traits>
 
+#include "base/hash.h"
 #include "store/image/file.h"
 #include "store/image/image.h"
+#include "store/record.h"
 
 namespace belay::store::image {
 namespace {
@@ -110,7 +110,7 @@ bool runs_are_sound(const Index& index) {
       if (region == index.regions.end() || region->begin > floor) return false;
     }
   }
-  return index.hashes_bytes == 0 || index.hashes_bytes == index.pages() * sizeof(XXH128_hash_t);
+  return index.hashes_bytes == 0 || index.hashes_bytes == index.pages() * sizeof(Hash128);
 }
 
 }  // namespace
@@ -147,9 +147,9 @@ Index decode_index(std::string_view bytes, const std::string& path) {
   in.require(in.take(kIndexMagic.size()) == kIndexMagic);
   std::uint32_t version = 0;
   in.get(version);
-  if (version != kFormatVersion) {
-    fail("{} has format {}, and this Belay reads format {}; use the release that wrote it", path, version,
-         kFormatVersion);
+  if (version > kFormatVersion) {
+    throw TooNew(fmt::format("{} has format {}, and this Belay reads up to {}; use the Belay that wrote it", path,
+                             version, kFormatVersion));
   }
   Index index;
   in.get(index);

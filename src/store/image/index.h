@@ -127,7 +127,7 @@ std::string pack_path(const std::string& image, std::uint32_t number);
 
 std::string encode(const Index& index);
 
-// Every reference in the result is in range. They throw Damaged, or a Failure for the format of another release.
+// Every reference in the result is in range. They throw Damaged, or TooNew (store/record.h).
 Index decode_index(std::string_view bytes, const std::string& path);
 Index read_index(const std::string& image);
 

@@ -97,7 +97,7 @@ std::optional<ImageWriter::Page> ImageWriter::base_page(std::uint64_t address) c
 bool ImageWriter::stage(Page& page) {
   char* slot = staged_.get() + staged_pages_ * kPageBytes;
   if (!source_(page.place.address, slot)) return false;
-  page.hash = XXH3_128bits(slot, kPageBytes);
+  page.hash = hash_128(slot, kPageBytes);
   return true;
 }
 
@@ -110,7 +110,7 @@ void ImageWriter::add(std::uint64_t address) {
   Page page{{address}, {}};
   if (!stage(page)) return;
   const std::optional<Page> old = base_page(address);
-  const bool same = old && XXH128_isEqual(old->hash, page.hash);
+  const bool same = old && old->hash == page.hash;
   if (old && !same) ++result_.rewritten_pages;
   if (same && old->place.pack != 0) {
     page = *old;
@@ -200,6 +200,9 @@ ImageWriter::Result ImageWriter::finish(Index index) {
   packs_[0].modified = pack_.stamp().modified;
   result_.bytes += packs_[0].bytes();
   result_.unsynced.push_back(std::move(pack_));
+  for (const Pack& linked : std::span(packs_).subspan(1)) {  // the base may not have been synced
+    result_.unsynced.push_back(File::open(pack_path(options_.image, linked.number), O_RDONLY));
+  }
   list_pages(index);
   index.packs = std::move(packs_);
   fault_point("image.index");

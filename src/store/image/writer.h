@@ -8,11 +8,10 @@
 // Allocates by operator new alone and takes no lock.
 #pragma once
 
-#include <xxhash.h>
-
 #include <deque>
 #include <functional>
 
+#include "base/hash.h"
 #include "store/image/compression.h"
 #include "store/image/file.h"
 
@@ -48,7 +47,7 @@ class ImageWriter {
  private:
   struct Page {
     Run place;
-    XXH128_hash_t hash;
+    Hash128 hash;
   };
 
   void adopt_base();
