@@ -10,7 +10,7 @@ import subprocess
 import time
 from signal import SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM, SIGTSTP, SIGUSR1
 
-from harness import alive, family, parent_of
+from harness import alive, children_of, family, parent_of
 from soak.machine import name_of, send
 from soak.plan import some_library
 
@@ -95,14 +95,22 @@ def kill_during(trial, status, started, moment, most):
 
 def kill_during_checkpoint(trial, status):
     def saving():
-        return set(os.listdir(trial.folder / "checkpoints")) - before or started.poll() is not None
+        return set(trial.folder.glob("checkpoints/*")) - before or started.poll() is not None
 
-    if not status["checkpoints"]:
-        return checkpoint(trial, status)
-    before = set(os.listdir(trial.folder / "checkpoints"))
+    before = set(trial.folder.glob("checkpoints/*"))
     started = trial.begin("checkpoint")
     trial.wait_for(saving, "a checkpoint to begin", pause=0.0003)
     return kill_during(trial, status, started, " during a checkpoint", 0.02)
+
+
+def kill_writer(trial, status):
+    """The clone that writes a rank's image, as the kernel may when memory is short. Only the checkpoint may fail."""
+    rank = trial.chance.choice(rank_pids(status))
+    started = trial.begin("checkpoint")
+    trial.wait_for(lambda: children_of(rank) or started.poll() is not None, "a writer", pause=0.0003)
+    if send(children_of(rank), SIGKILL):
+        trial.count("kill an image's writer")
+    trial.finish(started)
 
 
 def kill_during_recovery(trial, status):
@@ -257,6 +265,7 @@ def choose(trial, brief):
         kill: 20,
         kill_during_checkpoint: 12,
         kill_during_recovery: 10,
+        kill_writer: 3,
         migrate: 6,
         kill_during_migration: 3,
         stop: 6,
