@@ -61,9 +61,10 @@ int open_flags(int mode) {
 void open_everywhere(File& file, const std::string& path) {
   const int flags = open_flags(file.mode);
   const auto open = [&](int extra) { file.storage.open(path, flags | extra, file.settings.permissions); };
-  const bool first_creates = file.mode & MPI_MODE_CREATE;
+  if (file.mode & MPI_MODE_CREATE) file.note_change();
+  // Many hosts that create one file at once keep a file server busy for long.
+  const bool first_creates = (file.mode & MPI_MODE_CREATE) && ((file.mode & MPI_MODE_EXCL) || !file.on_one_host);
   if (first_creates) {
-    file.note_change();
     Verdict created;
     if (file.comm->rank() == 0) created.attempt([&] { open(file.mode & MPI_MODE_EXCL ? O_EXCL : 0); });
     created.agree(*file.comm);
@@ -131,6 +132,7 @@ void File::agree_on_methods() {
   }
   coll::allreduce(*comm, &methods, 1, MPI_INT, MPI_BOR);
   may_aggregate = methods & kAggregates;
+  is_in_run_of_writes = false;
   storage.expect_sieving(methods & kSieves);
 }
 

@@ -52,6 +52,7 @@ class File final : public Handled<File, MPI_File, Kind::file>, public HasErrorHa
   bool on_one_host = true;  // when the job first started
   bool may_aggregate = false;
   bool atomic = false;
+  bool is_in_run_of_writes = false;  // the last collective access was a write that did not aggregate
 
   bool delete_on_close = mode & MPI_MODE_DELETE_ON_CLOSE;
   std::size_t pointer = 0;  // the individual one, as a position in the view

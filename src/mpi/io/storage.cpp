@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <arch/syscall.h>
 #include <cerrno>
 #include <cstring>
 #include <optional>
@@ -50,7 +51,8 @@ struct flock lock_request(Run span, int type) {
   return request;
 }
 
-// Repeats `call(done)`, a read or write, until all is done or it returns 0. Returns -1 with errno set on failure.
+// Repeats `call(done)`, a read or write, until all is done or it returns 0. Both return minus the error number on
+// failure.
 template <class Call>
 ssize_t transfer_fully(std::size_t bytes, bool may_leave_gate, Call call) {
   std::optional<Outside> outside;
@@ -61,10 +63,8 @@ ssize_t transfer_fully(std::size_t bytes, bool may_leave_gate, Call call) {
     if (result == 0) break;
     if (result > 0) {
       done += result;
-    } else if (const int number = errno; number != EINTR) {
-      outside.reset();
-      errno = number;
-      return -1;
+    } else if (result != -EINTR) {
+      return result;
     }
   }
   return static_cast<ssize_t>(done);
@@ -97,9 +97,7 @@ Storage::Guard::~Guard() {
 }
 
 bool Storage::Guard::allows_sieving() const {
-  if (!storage_.span_locked_ || !storage_.readable_) return false;
-  struct flock probe = lock_request(kNoSievingFlag, F_WRLCK);
-  return fcntl(storage_.fd_.get(), F_OFD_GETLK, &probe) == 0 && probe.l_type == F_UNLCK;
+  return storage_.span_locked_ && storage_.readable_ && storage_.is_free(kNoSievingFlag, F_WRLCK);
 }
 
 void Storage::open(const std::string& path, int flags, unsigned permissions) {
@@ -112,8 +110,9 @@ void Storage::open(const std::string& path, int flags, unsigned permissions) {
     readable_ = false;
     fd_.reset(::open(path.c_str(), flags | O_CLOEXEC, permissions));
   }
+  // The kernel itself refuses to open a folder for writing.
   struct stat status {};
-  if (!fd_ || fstat(fd_.get(), &status) != 0) file_error("open", path);
+  if (!fd_ || ((flags & O_ACCMODE) == O_RDONLY && fstat(fd_.get(), &status) != 0)) file_error("open", path);
   if (S_ISDIR(status.st_mode)) error(MPI_ERR_BAD_FILE, "cannot open {}: it is a folder", path.c_str());
 }
 
@@ -126,18 +125,21 @@ void Storage::close() {
 
 std::size_t Storage::read(Run span, std::byte* into) {
   const ssize_t found = transfer_fully(span.bytes, !span_locked_, [&](std::size_t done) {
-    return pread(fd_.get(), into + done, span.bytes - done, span.offset + done);
+    return arch::syscall(SYS_pread64, fd_.get(), into + done, span.bytes - done, span.offset + done);
   });
-  if (found < 0) file_error("read", path_);
-  return found;
+  if (found >= 0) return found;
+  errno = static_cast<int>(-found);
+  file_error("read", path_);
 }
 
 void Storage::write(Run span, const std::byte* from) {
   const ssize_t written = transfer_fully(span.bytes, !span_locked_, [&](std::size_t done) {
-    return pwrite(fd_.get(), from + done, span.bytes - done, span.offset + done);
+    // Through libc's name, since the write may have to be logged.
+    const ssize_t result = pwrite(fd_.get(), from + done, span.bytes - done, span.offset + done);
+    return result < 0 ? -errno : result;
   });
   if (written == static_cast<ssize_t>(span.bytes)) return;
-  if (written >= 0) errno = ENOSPC;
+  errno = written >= 0 ? ENOSPC : static_cast<int>(-written);
   file_error("write", path_);
 }
 
@@ -183,6 +185,11 @@ void Storage::pause() const {
   if (gate.wanted() && !span_locked_) const Outside outside;
 }
 
+bool Storage::is_free(Run span, int type) const {
+  struct flock probe = lock_request(span, type);
+  return fcntl(fd_.get(), F_OFD_GETLK, &probe) == 0 && probe.l_type == F_UNLCK;
+}
+
 Storage::Attempt Storage::try_lock(Run span, int type) {
   struct flock request = lock_request(span, type);
   if (!has_locks_) return Attempt::unsupported;
@@ -202,7 +209,7 @@ void Storage::forbid_sieving() {
   // If the flag is busy, some program has locked the whole file, and nobody can sieve either.
   if (forbids_sieving_ || try_lock(kNoSievingFlag, F_RDLCK) != Attempt::granted) return;
   // Those who looked at the flag before must finish.
-  if (lock(kAllData, F_RDLCK)) try_lock(kAllData, F_UNLCK);
+  if (!is_free(kAllData, F_RDLCK) && lock(kAllData, F_RDLCK)) try_lock(kAllData, F_UNLCK);
   forbids_sieving_ = true;
 }
 

@@ -70,6 +70,7 @@ class Storage {
  private:
   enum class Attempt : std::uint8_t { granted, busy, unsupported };
 
+  bool is_free(Run span, int type) const;
   Attempt try_lock(Run span, int type);
   bool lock(Run span, int type);
   void forbid_sieving();

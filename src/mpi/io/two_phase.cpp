@@ -231,16 +231,19 @@ class TwoPhaseTransfer {
 
 std::size_t transfer_together(File& file, Direction direction, Stretch stretch, const channel::Buffer& memory) {
   Comm& comm = *file.comm;
+  const bool writes = direction == Direction::write;
   if (comm.size() == 1 || file.atomic || !file.may_aggregate) {
-    // Programs count on seeing what other ranks wrote before the call, though the standard does not promise it.
-    coll::barrier(comm);
+    // Programs count on a read seeing what other ranks wrote before the call, and on a write not overtaking their
+    // reads, though the standard promises neither. A run of writes, or a file that is only read, needs no barrier.
+    const bool goes_on_writing = std::exchange(file.is_in_run_of_writes, writes) && writes;
+    if (!goes_on_writing && !(file.mode & MPI_MODE_RDONLY)) coll::barrier(comm);
     return transfer_alone(file, direction, stretch, memory);
   }
   const View& view = file.view;
   const Intent own{.span = view.span_of(stretch),
                    .bytes = stretch.bytes,
                    .runs = view.runs_in(stretch.bytes),
-                   .file_size = direction == Direction::read ? file.storage.size() : 0,
+                   .file_size = writes ? 0 : file.storage.size(),
                    .ascending = view.ascending(),
                    .aggregation = static_cast<std::uint64_t>(file.settings_for(direction).aggregation),
                    .aggregators = file.settings.aggregators,
