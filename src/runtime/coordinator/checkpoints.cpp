@@ -26,7 +26,7 @@ void Coordinator::open_folder() {
 
 void Coordinator::prepare_files() {
   snapshot::rollback::Settings settings{assignment_.job.directory, state_.options.exclude,
-                                        install_prefix() + "/libexec/belay/belay-follow"};
+                                        helper_program("belay-follow")};
   if (!state_.options.local_folder.empty())
     settings.exclude.push_back(fmt::format("{}/belay-*", state_.options.local_folder));
   snapshot::rollback::prepare(archive_.locate(), settings);

@@ -70,11 +70,27 @@ int Listener::write_notes(Borrowed<void> note) {
       recorder_->seal(Durable::kYes);
     } catch (const Failure& failure) {
       recorder_->abandon();
+      free_files_.clear();
       if (status_of(recorder_->folder())) return failure.what();
       recorder_.reset();
     }
     return {};
   });
+}
+
+void Listener::note_call(const Call& call, const Caller& caller) {
+  const Effect effect = effect_of(call, caller);
+  if (effect.action != Effect::kWrite) return static_cast<void>(note_effect(*recorder_, effect, caller));
+  const std::optional<struct statx> status = caller.status_of(effect.target.fd);
+  if (status && !S_ISREG(status->stx_mode)) return;
+  const auto file = status ? std::tuple(status->stx_dev_major, status->stx_dev_minor, status->stx_ino) : FileId();
+  if (free_files_.contains(file) || note_write(*recorder_, effect.target.fd, effect.offset, effect.bytes, caller) != 0)
+    return;
+  // That answer was only for this descriptor, which may append or may not write at all.
+  if (status && caller.access(effect.target.fd).writes &&
+      recorder_->before_write(caller.reach(effect.target).fd, {}) == 0) {
+    free_files_.insert(file);
+  }
 }
 
 void Listener::answer(int fd) {
@@ -89,7 +105,7 @@ void Listener::answer(int fd) {
     std::ranges::copy(arguments, call.arguments);
     const Caller caller(static_cast<pid_t>(request.pid));
     try {
-      error = write_notes([&] { note_effect(*recorder_, effect_of(call, caller), caller); });
+      error = write_notes([&] { note_call(call, caller); });
     } catch (const Caller::Unreachable&) {
       go_blind("has memory that the kernel does not let Belay read");
     }

@@ -5,7 +5,9 @@
 #include <linux/filter.h>
 
 #include <memory>
+#include <set>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "snapshot/rollback/undo/calls.h"
@@ -39,9 +41,13 @@ class Listener {
   void note_standard_streams();
 
  private:
+  using FileId = std::tuple<std::uint32_t, std::uint32_t, unsigned long long>;
+
+  void note_call(const Call& call, const Caller& caller);
   int write_notes(Borrowed<void> note);
 
   std::unique_ptr<Recorder> recorder_;  // none once the interval is gone
+  std::set<FileId> free_files_;         // whose content needs no more notes
   std::string program_;
   std::string blind_cause_;
   Time blind_from_ = 0;

@@ -81,6 +81,14 @@ Caller::Access Caller::access(int fd) const {
   return {(flags & O_ACCMODE) != O_RDONLY, (flags & O_APPEND) != 0, position};
 }
 
+std::optional<struct statx> Caller::status_of(int fd) const {
+  struct statx status {};
+  const std::string path = fmt::format("{}/fd/{}", folder(), fd);
+  if (arch::syscall(SYS_statx, AT_FDCWD, path.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &status) < 0)
+    return std::nullopt;
+  return status;
+}
+
 std::vector<int> Caller::descriptors() const {
   std::vector<int> numbers;
   for (const std::string& name : names_in(folder() + "/fd"))

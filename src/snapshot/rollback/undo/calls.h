@@ -84,6 +84,7 @@ class Caller {
     std::uint64_t position = 0;
   };
   Access access(int fd) const;
+  std::optional<struct statx> status_of(int fd) const;  // only the type and the identity
   std::vector<int> descriptors() const;
 
  private:
