@@ -39,14 +39,16 @@ bool works_in_background(const RankState& state, const Message& operation) {
 
 Need need_of_call(const Look& ranks, const RankState& state, Verdict& verdict) {
   const bool on_requests = state.call.starts_with("MPI_Wait");
+  const bool knows_requests = state.awaits != RankState::Awaits::kUnknown;
   const auto awaited = [&](const Message& each) {
+    if (knows_requests) return each.awaited;
     return on_requests ? state.communicator(each.context) != nullptr : each.blocking;
   };
   std::ranges::copy_if(state.sends, std::back_inserter(verdict.sends), awaited);
   std::ranges::copy_if(state.receives, std::back_inserter(verdict.receives), awaited);
 
-  // Which requests a wait was given is not known. A collective may go on to its next step while sends are pending.
-  Need need{.all = !on_requests};
+  // A collective may go on to its next step while sends are pending.
+  Need need{.all = !on_requests || state.awaits == RankState::Awaits::kAll};
   for (const Message& receive : verdict.receives) need.add(state, receive);
   if (on_requests || verdict.receives.empty() || !collective_step(verdict)) {
     for (const Message& send : verdict.sends) need.add(state, send);
@@ -92,6 +94,18 @@ bool has_looked_in_vain(const RankState& earlier, const RankState& later) {
   return std::ranges::equal(earlier.waits, later.waits, [](const Wait& before, const Wait& after) {
     return before.since == after.since && after.looks >= before.looks + 2;
   });
+}
+
+// However long the network takes, what it holds may yet release its receiver.
+void find_frames_on_their_way(Analysis& analysis) {
+  for (const RankState& sender : analysis.ranks) {
+    for (const auto& [peer, sent] : sender.frames_sent) {
+      if (peer < 0 || peer >= std::ssize(analysis.ranks)) continue;
+      const std::map<int, std::uint32_t>& received = analysis.ranks[peer].frames_received;
+      const auto count = received.find(sender.rank);
+      if (count == received.end() || count->second != sent) analysis.verdicts[peer].has_frames_coming = true;
+    }
+  }
 }
 
 // Frees every rank that free ones could release, and returns the rest.
@@ -171,13 +185,14 @@ Analysis analyse(const Look& earlier, Look later) {
   for (const RankState& state : ranks) {
     if (state.life == RankState::Life::kBeforeInit) before_init.push_back(state.rank);
   }
+  find_frames_on_their_way(analysis);
   for (const RankState& state : ranks) {
     Verdict& verdict = analysis.verdicts[state.rank];
     if (!before_init.empty() && state.life != RankState::Life::kBeforeInit) verdict.waits_for = before_init;
     if (state.waits.empty()) continue;
     needs[state.rank] = needs_of(ranks, state, verdict);
-    surely_free[state.rank] = !is_stuck(state);
-    free[state.rank] = !is_stuck(state) || !has_looked_in_vain(earlier.at(state.rank), state);
+    surely_free[state.rank] = !is_stuck(state) || verdict.has_frames_coming;
+    free[state.rank] = surely_free[state.rank] || !has_looked_in_vain(earlier.at(state.rank), state);
   }
   analysis.deadlocked = never_released(needs, free);
   analysis.settled = analysis.deadlocked == never_released(needs, surely_free);

@@ -1,7 +1,7 @@
 // Who waits for whom, and which ranks will wait for ever. Does no I/O.
 //
 // A rank is *blocked* if two looks at the whole job find it in the same wait, with fruitless rounds of progress in
-// between: all that was sent to it before the first look has then been seen. Every other rank is *free*, and so is a
+// between, and no frame is on its way to it through a backend. Every other rank is *free*, and so is a
 // blocked rank that free ones could release. Those that remain are deadlocked. Whatever is not known counts towards
 // freedom, so a deadlock may go unnamed for a while, but a slow job is never called one.
 #pragma once
@@ -17,7 +17,8 @@ using Ranks = std::vector<int>;  // sorted
 // Every rank of a job, in order.
 using Look = std::vector<RankState>;
 
-// How long to leave between two looks: for a sleeping rank to wake twice, and a message to cross a network.
+// How long to leave between two looks: for a sleeping rank to wake twice. A rank of the first release counts no frames,
+// so a message must also have time to cross a network.
 inline std::chrono::milliseconds time_between_looks(bool many_hosts) {
   return std::chrono::milliseconds(many_hosts ? 500 : 120);
 }
@@ -25,7 +26,8 @@ inline std::chrono::milliseconds time_between_looks(bool many_hosts) {
 struct Verdict {
   std::vector<Message> sends, receives;  // those that its call may be waiting for
   Ranks waits_for;
-  bool waits_for_anyone = false;  // among others; `waits_for` then lacks them
+  bool waits_for_anyone = false;   // among others; `waits_for` then lacks them
+  bool has_frames_coming = false;  // that have been sent to it and have not arrived
   bool deadlocked = false;
 };
 

@@ -2,7 +2,8 @@
 // need not be of the rank's release. Members are only ever added at the end.
 //
 // A list is circular and has its head among its links; a link's first word points to the next. A table is an array of
-// such heads. Strings are a pointer followed by a length.
+// such heads. Strings are a pointer followed by a length, and vectors are pointers to their first element and past
+// their last. Attributes are a chain: a pointer to the first link, whose first word points to the next, or is null.
 #pragma once
 
 #include <cstdint>
@@ -47,11 +48,28 @@ struct Layout {
   Offset request_state, request_persistent, request_subject;
   Offset window_comm, window_label;
   Offset comm_group, group_members, handler_function;
+
+  // All 0 in a rank of the first release.
+  Address awaited;       // an AwaitedRecord
+  Address frame_counts;  // a pointer to one FrameCountRecord for each rank, and their number
+  Offset request_send, request_receive;
+  Offset comm_topology, topology_kind, topology_dims, topology_periods, topology_index, topology_edges;
+  Offset comm_attributes, attribute_keyval, attribute_value, keyval_number;
 };
 
 struct EnvelopeRecord {
   std::uint64_t context;
   std::int32_t tag, source;
+};
+
+struct AwaitedRecord {
+  Address thread, handles;  // each handle takes a word
+  std::int32_t count, needs_all;
+};
+
+// Over the backend, since it was attached.
+struct FrameCountRecord {
+  std::uint32_t sent, received;
 };
 
 struct GroupRecord {
@@ -69,6 +87,9 @@ struct WaitRecord {
 };
 
 enum class ObjectKind : std::uint8_t { kComm = 0, kDatatype = 1, kErrorHandler = 2, kRequest = 8, kWindow = 10 };
+
+enum class TopologyKind : int { kCartesian = 211, kGraph = 212, kDistributedGraph = 213 };
+inline constexpr std::uint8_t kActiveRequest = 1;
 
 inline constexpr int kWorldHandle = 0x101;
 inline constexpr int kSelfHandle = 0x102;

@@ -1,8 +1,9 @@
 #include "debug/queries.h"
 
-#include <sys/uio.h>
+#include <fcntl.h>
+#include <unistd.h>
 
-#include <cerrno>
+#include <memory>
 
 #include "base/error.h"
 #include "base/fd.h"
@@ -15,11 +16,11 @@ namespace {
 constexpr std::size_t kLongestQueueRead = 50'000;
 
 Reader reader_of(const Target& target) {
-  const auto fetch = [pid = target.pid](Address from, void* to, std::size_t bytes) {
-    const iovec here{to, bytes}, there{reinterpret_cast<void*>(from), bytes};
-    const ssize_t got = process_vm_readv(pid, &here, 1, &there, 1, 0);
-    if (got < 0 && errno != EFAULT) fail_errno("its daemon cannot read its memory");
-    return got == static_cast<ssize_t>(bytes);
+  // Unlike process_vm_readv(), this is allowed in containers.
+  const auto memory = std::make_shared<Fd>(open(fmt::format("/proc/{}/mem", target.pid).c_str(), O_RDONLY | O_CLOEXEC));
+  if (!*memory) fail_errno("its daemon cannot read its memory");
+  const auto fetch = [memory](Address from, void* to, std::size_t bytes) {
+    return pread(memory->get(), to, bytes, static_cast<off_t>(from)) == static_cast<ssize_t>(bytes);
   };
   return {fetch, target.layout};
 }

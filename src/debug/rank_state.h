@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -43,7 +44,8 @@ struct Message {
   bool moving = false;    // it is matched, or waits for room, and so needs only time
   bool synchronous = false;
   std::uint64_t order = 0;
-  BELAY_FIELDS(context, tag, source, job_peer, bytes, buffer, blocking, moving, synchronous, order)
+  bool awaited = false;  // it is one of the requests that the rank's wait was given
+  BELAY_FIELDS(context, tag, source, job_peer, bytes, buffer, blocking, moving, synchronous, order, awaited)
 
   Traffic traffic() const { return static_cast<Traffic>(context & kTrafficMask); }
 };
@@ -73,7 +75,12 @@ struct RankState {
   // Each oldest first. A blocking probe counts as a receive.
   std::vector<Message> sends, receives, unexpected;
   bool whole = false;  // the queues were read to their ends
-  BELAY_FIELDS(rank, life, error, stopped, call, waits, communicators, sends, receives, unexpected, whole)
+  // What it takes of the awaited messages to end its wait. Unknown if it waits for requests of other kinds.
+  enum class Awaits : std::uint8_t { kUnknown, kAll, kAny };
+  Awaits awaits = Awaits::kUnknown;
+  std::map<int, std::uint32_t> frames_sent, frames_received;  // over the backend, by peer
+  BELAY_FIELDS(rank, life, error, stopped, call, waits, communicators, sends, receives, unexpected, whole, awaits,
+               frames_sent, frames_received)
 
   // Null for one that the program has no handle to: a window's, a file's, or one that it has freed.
   const Communicator* communicator(std::uint64_t context) const;

@@ -23,22 +23,6 @@ std::string with_label(const std::string& label) { return label.empty() ? "" : f
 
 }  // namespace
 
-std::vector<int> Communicator::job_ranks() const {
-  std::vector<int> ranks(peer_count);
-  for (int peer = 0; peer < peer_count; ++peer) ranks[peer] = job_rank(peer);
-  return ranks;
-}
-
-std::string Communicator::title() const {
-  // Handles differ between ranks, and contexts do not.
-  return name.empty() ? fmt::format("communicator {:06x} of {}", context >> 40, size) : name;
-}
-
-const Communicator* RankState::communicator(std::uint64_t context) const {
-  const auto found = std::ranges::lower_bound(communicators, context & ~kTrafficMask, {}, &Communicator::context);
-  return found != communicators.end() && found->context == (context & ~kTrafficMask) ? &*found : nullptr;
-}
-
 Reader::Reader(Fetch fetch, Address layout) : fetch_(std::move(fetch)) {
   copy(layout, &layout_, std::min(sizeof layout_, get<std::uint64_t>(layout)));
 }
@@ -124,6 +108,57 @@ std::vector<int> Reader::local_group(int comm) {
   return ranks;
 }
 
+std::vector<int> Reader::integers(Address vector) {
+  const auto begin = get<Address>(vector);
+  std::vector<int> values(plausible((get<Address>(vector + sizeof begin) - begin) / sizeof(int)));
+  copy(begin, values.data(), values.size() * sizeof(int));
+  return values;
+}
+
+std::optional<Topology> Reader::topology(int comm) {
+  const auto found = layout_.comm_topology != 0 ? get<Address>(object(comm) + layout_.comm_topology) : 0;
+  if (found == 0) return std::nullopt;
+  return Topology{get<TopologyKind>(found + layout_.topology_kind), integers(found + layout_.topology_dims),
+                  integers(found + layout_.topology_periods), integers(found + layout_.topology_index),
+                  integers(found + layout_.topology_edges)};
+}
+
+std::vector<Attribute> Reader::attributes(int comm) {
+  std::vector<Attribute> found;
+  if (layout_.comm_attributes == 0) return found;
+  for (auto link = get<Address>(object(comm) + layout_.comm_attributes); link != 0; link = get<Address>(link)) {
+    const auto keyval = get<Address>(link + layout_.attribute_keyval);
+    found.push_back({get<int>(keyval + layout_.keyval_number), get<Address>(link + layout_.attribute_value)});
+    plausible(found.size());
+  }
+  return found;
+}
+
+std::optional<AwaitedRecord> Reader::read_awaited(const RankState& state) {
+  awaited_.clear();
+  const std::vector<WaitRecord> records = wait_records();
+  if (layout_.awaited == 0 || records.size() != 1 || !state.call.starts_with("MPI_Wait")) return std::nullopt;
+  const auto awaited = get<AwaitedRecord>(layout_.awaited);
+  if (awaited.thread != records.front().thread) return std::nullopt;
+  for (std::size_t at = 0; at < plausible(awaited.count); ++at) {
+    const auto handle = get<int>(awaited.handles + at * sizeof(Address));
+    if (kind_of(handle) != ObjectKind::kRequest) continue;
+    if (get<std::uint8_t>(object(handle) + layout_.request_state) == kActiveRequest) awaited_.insert(object(handle));
+  }
+  return awaited;
+}
+
+void Reader::read_frame_counts(RankState& state) {
+  if (layout_.frame_counts == 0) return;
+  const auto counts = get<Address>(layout_.frame_counts);
+  const auto ranks = static_cast<int>(plausible(get<std::uint64_t>(layout_.frame_counts + sizeof counts)));
+  for (int peer = 0; peer < ranks; ++peer) {
+    const auto count = get<FrameCountRecord>(counts + peer * sizeof(FrameCountRecord));
+    if (count.sent != 0) state.frames_sent[peer] = count.sent;
+    if (count.received != 0) state.frames_received[peer] = count.received;
+  }
+}
+
 void Reader::read_communicators(RankState& state) {
   const auto add = [&](int handle) {
     if (kind_of(handle) != ObjectKind::kComm) return;
@@ -137,21 +172,22 @@ void Reader::read_communicators(RankState& state) {
   for (int handle = kFirstUserHandle; handle < end; ++handle) add(handle);
 }
 
-Message Reader::operation(Address link) {
+Message Reader::operation(Address link, Offset in_request) {
   const auto envelope = get<EnvelopeRecord>(link + layout_.operation_envelope);
   return {.context = envelope.context,
           .tag = envelope.tag,
           .source = envelope.source,
           .bytes = get<std::uint64_t>(link + layout_.operation_bytes),
           .buffer = get<Address>(link + layout_.operation_buffer),
-          .blocking = get<Address>(link + layout_.operation_listener) == 0};
+          .blocking = get<Address>(link + layout_.operation_listener) == 0,
+          .awaited = awaited_.erase(link - in_request) != 0};
 }
 
 void Reader::read_sends(Address endpoint, RankState& state) {
   const auto add = [&](const std::vector<Address>& links, bool moving) {
     for (const Address link : links) {
       if (get<char>(link + layout_.send_revoking)) continue;
-      Message& send = state.sends.emplace_back(operation(link));
+      Message& send = state.sends.emplace_back(operation(link, layout_.request_send));
       send.job_peer = get<int>(link + layout_.send_peer);
       send.order = get<std::uint32_t>(link + layout_.send_number);
       send.synchronous = get<char>(link + layout_.send_synchronous) != 0;
@@ -169,7 +205,7 @@ void Reader::read_sends(Address endpoint, RankState& state) {
 
 void Reader::read_receives(Address endpoint, RankState& state) {
   const auto add = [&](Address link) -> Message& {
-    Message& receive = state.receives.emplace_back(operation(link));
+    Message& receive = state.receives.emplace_back(operation(link, layout_.request_receive));
     receive.order = get<std::uint64_t>(link + layout_.receive_order);
     return receive;
   };
@@ -211,12 +247,19 @@ Address Reader::current_call() {
   return call != 0 ? call : get<Address>(layout_.favoured_call);
 }
 
-std::vector<Wait> Reader::waits() {
-  std::vector<Wait> result;
+std::vector<WaitRecord> Reader::wait_records() {
+  std::vector<WaitRecord> records;
   for (std::size_t at = 0; at < layout_.wait_count; ++at) {
     const auto wait = get<WaitRecord>(layout_.waits + at * sizeof(WaitRecord));
     // A wait that another thread has ended leaves its record behind.
-    if (wait.call == 0 || (!wait.resting && wait.call != current_call())) continue;
+    if (wait.call != 0 && (wait.resting || wait.call == current_call())) records.push_back(wait);
+  }
+  return records;
+}
+
+std::vector<Wait> Reader::waits() {
+  std::vector<Wait> result;
+  for (const WaitRecord& wait : wait_records()) {
     result.push_back({text(wait.call), wait.since, wait.now - wait.since, wait.looks, text(wait.object), wait.address,
                       wait.by_memory != 0, static_cast<int>(wait.rivals)});
   }
@@ -232,8 +275,15 @@ RankState Reader::state(std::size_t most) {
   state.call = state.waits.empty() ? text(current_call()) : state.waits.front().call;
   try {
     read_communicators(state);
+    const std::optional<AwaitedRecord> awaited = read_awaited(state);
+    const std::size_t active = awaited_.size();
     read_sends(endpoint, state);
     read_receives(endpoint, state);
+    // A request of another kind can only prolong a wait for all, but could end a wait for any.
+    if (awaited && awaited_.size() < active && (awaited->needs_all || awaited_.empty())) {
+      state.awaits = awaited->needs_all ? RankState::Awaits::kAll : RankState::Awaits::kAny;
+    }
+    read_frame_counts(state);
     read_unexpected(endpoint, state);
     state.whole = true;
   } catch (const Failure& failure) {

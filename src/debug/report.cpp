@@ -47,6 +47,7 @@ class Describer {
     add(text, "receive from", verdict_.receives);
     add(text, "send to", verdict_.sends);
     add(text, "unmatched message from", state_.unexpected);
+    if (verdict_.has_frames_coming && !state_.waits.empty()) text.push_back("something is on its way to it");
     if (verdict_.waits_for_anyone) {
       text.emplace_back("waits for any rank");
     } else if (!verdict_.waits_for.empty()) {

@@ -3,13 +3,17 @@
 #include <cstddef>
 
 #include "debug/layout.h"
+#include "mpi/attr/keyval_offset.h"
 #include "mpi/core/engine.h"
 #include "mpi/core/process.h"
 #include "mpi/core/request.h"
 #include "mpi/core/waits.h"
 #include "mpi/datatype/datatype.h"
+#include "mpi/p2p/awaited.h"
+#include "mpi/p2p/requests.h"
 #include "mpi/rma/window.h"
 #include "rank/debugging.h"
+#include "transport/backend/frame_counts.h"
 
 extern "C" {
 __attribute__((visibility("default"))) belay::debug::Layout belay_debug_layout{};
@@ -35,6 +39,13 @@ static_assert(sizeof(debug::EnvelopeRecord) == sizeof(channel::Envelope) &&
               offsetof(debug::EnvelopeRecord, tag) == offsetof(channel::Envelope, tag));
 static_assert(sizeof(debug::GroupRecord) == sizeof(mpi::Group::Map) &&
               offsetof(debug::GroupRecord, first) == offsetof(mpi::Group::Map, first));
+static_assert(sizeof(debug::AwaitedRecord) == sizeof(mpi::Awaited) &&
+              offsetof(debug::AwaitedRecord, needs_all) == offsetof(mpi::Awaited, needs_all));
+static_assert(sizeof(debug::FrameCountRecord) == sizeof(transport::FrameCount));
+static_assert(static_cast<int>(debug::TopologyKind::kCartesian) == MPI_CART &&
+              static_cast<int>(debug::TopologyKind::kGraph) == MPI_GRAPH &&
+              static_cast<int>(debug::TopologyKind::kDistributedGraph) == MPI_DIST_GRAPH);
+static_assert(debug::kActiveRequest == static_cast<int>(mpi::Request::State::active));
 static_assert(debug::kFirstUserHandle == mpi::Object::kFirstUserName);
 static_assert(static_cast<std::uint64_t>(debug::Traffic::kCollective) == mpi::kCollectiveContext);
 
@@ -93,6 +104,18 @@ void describe_objects(debug::Layout& layout) {
   layout.comm_group = offsetof(Comm, group_);
   layout.group_members = offsetof(mpi::Group, map_);
   layout.handler_function = offsetof(mpi::ErrorHandler, function_.function_);
+  layout.request_send = offsetof(mpi::SendRequest, send_);
+  layout.request_receive = offsetof(mpi::ReceiveRequest, receive_);
+  layout.comm_topology = offsetof(Comm, topology_);
+  layout.topology_kind = offsetof(mpi::Topology, kind);
+  layout.topology_dims = offsetof(mpi::Topology, dims);
+  layout.topology_periods = offsetof(mpi::Topology, periods);
+  layout.topology_index = offsetof(mpi::Topology, index);
+  layout.topology_edges = offsetof(mpi::Topology, edges);
+  layout.comm_attributes = offsetof(Comm, attributes.entries_);
+  layout.attribute_keyval = sizeof(void*) + offsetof(mpi::Attributes::Entry, keyval);
+  layout.attribute_value = sizeof(void*) + offsetof(mpi::Attributes::Entry, value.bits);
+  layout.keyval_number = mpi::keyval_number_offset();
 }
 
 }  // namespace
@@ -107,6 +130,8 @@ std::uint64_t publish_layout() {
   layout.handle_count = address_of(&mpi::handles.size_);
   layout.probed = address_of(&mpi::long_waits.probed);
   layout.waits = address_of(mpi::long_waits.places.data());
+  layout.awaited = address_of(&mpi::awaited);
+  layout.frame_counts = address_of(&transport::frame_counts);
   layout.wait_count = mpi::long_waits.places.size();
   describe_channel(layout);
   describe_objects(layout);

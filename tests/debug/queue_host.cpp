@@ -89,6 +89,14 @@ void print_handles(const void* basic, const void* image, const void* process) {
     if (const auto* comm = query<CommInfo>("mpidbg_comm_f2c", "mpidbg_comm_query", handle)) {
       std::printf("handle %s: flags %d, last %d\n", comm->name, comm->flags,
                   comm->size ? comm->local_ranks[comm->size - 1] : -1);
+      for (int at = 0; at < comm->dimension_count; ++at) {
+        std::printf("  dimension: %d, period %d\n", comm->dimensions[at], comm->periods[at]);
+      }
+      for (int at = 0; at < comm->attribute_count; ++at) {
+        const AttributeInfo& attribute = comm->attributes[at];
+        std::printf("  attribute: holds its keyval %d\n",
+                    std::strtol(attribute.value, nullptr, 16) == attribute.keyval);
+      }
     }
     if (const auto* request = query<RequestInfo>("mpidbg_request_f2c", "mpidbg_request_query", handle)) {
       std::printf("request: flags %d\n", request->flags);

@@ -25,6 +25,7 @@ def test_the_plugin_reads_queues_and_handles_before_and_after_a_restart(job):
         "  send: peer 0, tag 12, 4 bytes",
         "  receive: peer -1, tag 11, 20 bytes",
         "  unexpected: peer 0, tag 12, 4 bytes",
+        "grid: rank 1 of 2, first 0",
         "handle MPI_COMM_NULL: flags 129, last -1",
         "handle MPI_COMM_WORLD: flags 1, last 1",
         "handle MPI_COMM_SELF: flags 1, last 1",
@@ -32,6 +33,10 @@ def test_the_plugin_reads_queues_and_handles_before_and_after_a_restart(job):
         "handle solver: flags 0, last 1",
         "request: flags 0",
         "request: flags 0",
+        "handle grid: flags 2, last 1",
+        "  dimension: 2, period 0",
+        "  dimension: 1, period 1",
+        "  attribute: holds its keyval 1",
         "MPI_ERRORS_ARE_FATAL",
     ]
     job.run("-n", 2, TROUBLED, "queues")

@@ -1,7 +1,10 @@
 """`belay why` on jobs that hang, and on jobs that only seem to."""
 
+import re
+
 import pytest
 
+from cluster.hosts import Cluster
 from debug.troubles import TROUBLED, column, deadlock, place_of, why
 from harness import belay, wait_until
 
@@ -33,6 +36,8 @@ def test_a_ring_of_receives_is_named_merged_and_reported_by_the_launcher(job):
         ("ssend", ["MPI_Ssend"] * 2, [[1], [0]], "each waits for the next: 0 -> 1 -> 0"),
         ("probe", ["MPI_Probe"] * 2, [[1], [0]], "each waits for the next: 0 -> 1 -> 0"),
         ("pair", ["MPI_Recv", "MPI_Recv", None], [[1], [0], []], "each waits for the next: 0 -> 1 -> 0"),
+        ("wait-one", ["MPI_Wait", "MPI_Wait", None], [[1], [0], []], "each waits for the next: 0 -> 1 -> 0"),
+        ("wait-all", ["MPI_Waitall"] * 2 + [None], [[1, 2], [0, 2], []], "each waits for the next: 0 -> 1 -> 0"),
         ("nobody", ["MPI_Recv"] * 3, [[1, 2], [0, 2], [0, 1]], "each waits for the next: 0 -> 1 -> 0"),
         ("barrier", ["MPI_Barrier"] * 2 + ["MPI_Recv"], [[2], [2], [0]], "rank 2 is missing from MPI_Barrier on solver"),
         (
@@ -58,7 +63,10 @@ def test_a_deadlock_is_explained(job, trouble, calls, waits_for, finding):
     assert finding in findings(answer)
 
 
-@pytest.mark.parametrize("trouble, waits_for", [("wildcard", [[1, 2], [0], []]), ("slow", [[2], [2], []]), ("thread", [[1], [0]])])
+@pytest.mark.parametrize(
+    "trouble, waits_for",
+    [("wildcard", [[1, 2], [0], []]), ("slow", [[2], [2], []]), ("thread", [[1], [0]]), ("wait-any", [[1, 2], [0, 2], []])],
+)
 def test_a_slow_job_is_not_called_deadlocked(job, trouble, waits_for):
     job.run("-n", len(waits_for), TROUBLED, trouble)
     answer = why(job, lambda answer: answer["deadlock"] or all(rank.get("waited_ms", 0) > 300 for rank in answer["ranks"][:2]))
@@ -66,6 +74,28 @@ def test_a_slow_job_is_not_called_deadlocked(job, trouble, waits_for):
     (job.workspace / "go").touch()
     job.wait()
     assert job.stderr == ""
+
+
+def test_a_message_that_the_network_holds_back_is_no_deadlock(tmp_path):
+    with Cluster(2) as cluster:
+        a, b = cluster.hosts
+        job = cluster.job(tmp_path).run("--hosts", f"{a},{b}", TROUBLED, "late")
+        why(job, lambda answer: column(answer, "call") == [None, "MPI_Recv"], ask=cluster.belay)
+        sockets = cluster.command("ss", "-Htnp", on=a).stdout
+        ports = set(re.findall(rf":(\d+) +{cluster.addresses[b]}:\d+ .*pid={job.pids()[0]},", sockets))
+        assert ports
+
+        def rules(verb):
+            orders = "".join(f"rule {verb} ipproto tcp sport {port} blackhole\n" for port in ports)
+            cluster.command("ip", "-batch", "-", on=a, input=orders)
+
+        rules("add")
+        (job.workspace / "go").touch()
+        answer = why(job, lambda answer: min(rank.get("waited_ms", 0) for rank in answer["ranks"]) > 700, ask=cluster.belay)
+        assert (answer["deadlock"], column(answer, "waits_for")) == (False, [[1], [0]])
+        rules("delete")
+        job.wait()
+        assert job.stderr == ""
 
 
 def test_a_deadlock_is_found_again_after_a_restart_over_another_library(job):

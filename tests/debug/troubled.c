@@ -29,7 +29,26 @@ static void* send_late(void* unused) {
   return unused;
 }
 
+// Ranks 0 and 1 each have a receive from the other and one from rank 2, which computes.
+static void wait_for_requests(void) {
+  MPI_Request requests[2];
+  if (rank == 2) {
+    compute();
+    send(0, 0);
+    return send(1, 0);
+  }
+  MPI_Irecv(&value, 1, MPI_INT, 2, 0, MPI_COMM_WORLD, &requests[0]);
+  MPI_Irecv(&size, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD, &requests[1]);
+  if (is("wait-one")) MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+  if (is("wait-all")) MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  int first = 0;
+  MPI_Waitany(2, requests, &first, MPI_STATUS_IGNORE);
+  send(1 - rank, 0);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 static void deadlock(MPI_Comm solver) {
+  if (strncmp(trouble, "wait-", 5) == 0) wait_for_requests();
   if (is("ring")) receive((rank + 1) % size, 7, MPI_COMM_WORLD);
   if (is("ssend")) MPI_Ssend(&value, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);
   if (is("probe")) MPI_Probe(1 - rank, 3, solver, MPI_STATUS_IGNORE);
@@ -52,6 +71,11 @@ static void be_slow(MPI_Comm solver) {
     if (rank == 2) compute();
     MPI_Barrier(solver);
   }
+  if (is("late")) {
+    rank == 0 ? compute() : receive(0, 0, MPI_COMM_WORLD);
+    send(1 - rank, 0);
+    if (rank == 0) receive(1, 0, MPI_COMM_WORLD);
+  }
   if (is("thread")) {
     pthread_t sender;
     pthread_create(&sender, NULL, send_late, NULL);
@@ -71,6 +95,12 @@ static void fill_queues(MPI_Comm solver) {
   int room[5];
   MPI_Irecv(room, 5, MPI_INT, MPI_ANY_SOURCE, 11, solver, &requests[0]);
   MPI_Issend(&value, 1, MPI_INT, 1 - rank, 12, solver, &requests[1]);
+  MPI_Comm grid;
+  MPI_Cart_create(solver, 2, (int[]){2, 1}, (int[]){0, 1}, 0, &grid);
+  MPI_Comm_set_name(grid, "grid");
+  int keyval;
+  MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &keyval, NULL);
+  MPI_Comm_set_attr(grid, keyval, (void*)(MPI_Aint)keyval);
   MPI_Status status;
   MPI_Probe(1 - rank, 12, solver, &status);
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);

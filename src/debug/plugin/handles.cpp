@@ -1,5 +1,6 @@
-// The handles interface, version 1: a draft of the MPI Forum's tools group. Topologies, attributes and derived objects
-// are not reported, nor are the handles of MPI's former C++ bindings. Results are in memory from the debugger.
+// The handles interface, version 1: a draft of the MPI Forum's tools group. The objects that derive from a
+// communicator are not reported, nor are the handles of MPI's former C++ bindings. Results are in memory from the
+// debugger.
 #include <algorithm>
 #include <memory>
 #include <new>
@@ -13,11 +14,19 @@ namespace belay::debug::plugin {
 namespace {
 
 enum HandleResult { kSuccess, kNotFound, kNotSupported, kOutOfRange, kUnavailable, kNoMemory };
-enum HandleFlag { kPredefined = 0x01, kIntercommunicator = 0x10, kNullCommunicator = 0x80 };
+enum HandleFlag {
+  kPredefined = 0x01,
+  kCartesian = 0x02,
+  kGraph = 0x04,
+  kIntercommunicator = 0x10,
+  kNullCommunicator = 0x80,
+  kDistributedGraph = 0x400
+};
 constexpr int kBasicCapability = 0x01, kNamesCapability = 0x02;
 
 template <class T>
 T* give(const T* values, std::size_t count = 1) {
+  if (count == 0) return nullptr;
   auto* memory = static_cast<T*>(debugger->allocate(count * sizeof(T)));
   if (!memory) throw std::bad_alloc();
   return std::uninitialized_copy_n(values, count, memory) - count;
@@ -58,6 +67,29 @@ int fortran_to_c(const ProcessInfo& process, ObjectKind kind, TargetAddress valu
   return kUnavailable;
 }
 
+void add_topology(const Topology& topology, CommInfo& info) {
+  info.flags |= topology.kind == TopologyKind::kCartesian ? kCartesian
+                : topology.kind == TopologyKind::kGraph   ? kGraph
+                                                          : kDistributedGraph;
+  const std::vector<std::int8_t> periods(topology.periods.begin(), topology.periods.end());
+  info.dimension_count = static_cast<int>(topology.dims.size());
+  info.dimensions = give(topology.dims.data(), topology.dims.size());
+  info.periods = give(periods.data(), periods.size());
+  info.node_count = static_cast<int>(topology.index.size());
+  info.index = give(topology.index.data(), topology.index.size());
+  info.edges = give(topology.edges.data(), topology.edges.size());
+}
+
+void add_attributes(const std::vector<Attribute>& attributes, CommInfo& info) {
+  std::vector<AttributeInfo> pairs;
+  for (const auto& [keyval, value] : attributes) {
+    const std::string text = fmt::format("{:#x}", value);
+    pairs.push_back({.keyval = keyval, .value = give(text.c_str(), text.size() + 1)});
+  }
+  info.attribute_count = static_cast<int>(pairs.size());
+  info.attributes = give(pairs.data(), pairs.size());
+}
+
 CommInfo comm_info(Reader& reader, const FoundHandle& handle, TargetAddress value) {
   CommInfo info{.flags = handle.named ? kPredefined : 0, .c_handle = value, .fortran_handle = handle.fortran};
   info.request_count = info.window_count = info.file_count = kNotSupported;
@@ -71,6 +103,8 @@ CommInfo comm_info(Reader& reader, const FoundHandle& handle, TargetAddress valu
   info.rank = comm.rank;
   info.size = info.local_count = comm.size;
   info.local_ranks = give(reader.local_group(handle.standard).data(), comm.size);
+  if (const std::optional<Topology> topology = reader.topology(handle.standard)) add_topology(*topology, info);
+  add_attributes(reader.attributes(handle.standard), info);
   if (!comm.inter) return info;
   info.flags |= kIntercommunicator;
   info.remote_count = comm.peer_count;
@@ -87,7 +121,7 @@ char mpidbg_dll_bitness = 8 * sizeof(void*);
 int mpidbg_comm_capabilities = kBasicCapability | kNamesCapability;
 int mpidbg_errhandler_capabilities = kBasicCapability | kNamesCapability;
 int mpidbg_request_capabilities = kBasicCapability;
-int mpidbg_status_capabilities = 0;
+int mpidbg_status_capabilities = kBasicCapability;
 // The same name has another value in each ABI.
 void* mpidbg_comm_name_map = nullptr;
 void* mpidbg_errhandler_name_map = nullptr;
@@ -154,8 +188,15 @@ BELAY_HANDLE_CALL(mpidbg_request_f2c, ProcessInfo* process, TargetAddress value,
   return fortran_to_c(*process, ObjectKind::kRequest, value, result);
 }
 
-// The draft gives a status no content, and a debugger can read one as it is.
-BELAY_EXPORT int mpidbg_status_query() { return kNotSupported; }
+// The draft gives a status no content but this. MPI_STATUS_IGNORE is 1 in MPICH's ABI, and null in the others.
+BELAY_HANDLE_CALL(mpidbg_status_query, ProcessInfo*, TargetAddress address, StatusInfo** result) try {
+  const StatusInfo info{address <= 1 ? kPredefined : 0};
+  *result = give(&info);
+  return kSuccess;
+} catch (const std::bad_alloc&) {
+  return kNoMemory;
+}
+
 BELAY_EXPORT int mpidbg_status_f2c() { return kNotSupported; }
 BELAY_EXPORT int mpidbg_status_cxx2c() { return kNotSupported; }
 BELAY_EXPORT int mpidbg_comm_cxx2c() { return kNotSupported; }

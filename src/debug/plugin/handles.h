@@ -18,6 +18,12 @@ struct HandleTypes {
   Type* cxx[18];
 };
 
+struct AttributeInfo {
+  int keyval;
+  char* name;  // only a predefined one has one
+  char* value;
+};
+
 struct CommInfo {
   char name[kMaxObjectName];
   int flags, rank, size;
@@ -33,7 +39,7 @@ struct CommInfo {
   TargetAddress c_handle;
   int fortran_handle;
   int attribute_count;
-  void* attributes;
+  AttributeInfo* attributes;
   int request_count;
   TargetAddress* requests;
   int window_count;
@@ -50,6 +56,10 @@ struct ErrorHandlerInfo {
   std::int16_t user_count;
   TargetAddress* users;
   TargetAddress function;
+};
+
+struct StatusInfo {
+  int flags;
 };
 
 struct RequestInfo {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "mpi/attr/keyval_offset.h"
 #include "mpi/core/error.h"
 #include "mpi/core/gate.h"
 
@@ -81,6 +82,11 @@ int call_delete_function(CallbackObject owner, const Keyval& keyval, const Attri
 }
 
 }  // namespace
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Winvalid-offsetof"  // its members differ in their access
+std::size_t keyval_number_offset() { return offsetof(Keyval, number); }
+#pragma GCC diagnostic pop
 
 void create_keyval(Kind kind, Callback copy, Callback destroy, int* keyval, void* state) {
   int& result = required(keyval, "keyval");

@@ -7,6 +7,7 @@
 
 #include "mpi/api.h"
 #include "mpi/core/engine.h"
+#include "mpi/p2p/awaited.h"
 #include "mpi/p2p/requests.h"
 
 namespace belay::mpi {
@@ -38,6 +39,9 @@ class RequestArray {
     }
     return {};
   }
+  void note_awaited(bool needs_all) const { awaited = {arch::thread_pointer(), handles_, count_, needs_all}; }
+  // For a wait's condition.
+  bool has_ended(int index) const { return state(index) != Request::State::active || (note_awaited(true), false); }
   bool all_inactive() const {
     for (int index = 0; index < count_; ++index) {
       if (state(index) != Request::State::inactive) return false;
@@ -130,8 +134,7 @@ void report_or_throw(const RequestArray& requests, int index, MPI_Status* status
 
 // In each form, `flag` is set before an error is thrown.
 void complete_one(const RequestArray& request, Patience patience, int& flag, MPI_Status* status) {
-  flag = request.state(0) == Request::State::inactive ||
-         test_or_wait(patience, [&] { return request.state(0) != Request::State::active; });
+  flag = request.state(0) == Request::State::inactive || test_or_wait(patience, [&] { return request.has_ended(0); });
   if (flag) report_or_throw(request, 0, status);
 }
 
@@ -145,13 +148,14 @@ void complete_all(const RequestArray& requests, Patience patience, int& flag, MP
   // A wait reports the early ones while the others are on their way.
   StatusArray results(statuses);
   for (int index = 0; index < requests.count(); ++index) {
-    wait_until([&] { return requests.state(index) != Request::State::active; });
+    wait_until([&] { return requests.has_ended(index); });
     results.report(requests, index);
   }
   results.throw_if_failed();
 }
 
 std::optional<std::uint64_t> choose_complete(const RequestArray& requests, Patience patience) {
+  requests.note_awaited(false);
   return choose(
       channel::Choice::test, patience, [&] { return requests.first_complete(0); },
       [&](std::uint64_t index) { return requests.complete(index); });

@@ -65,8 +65,14 @@ class LibraryTransport final : public Backend {
   }
 
   std::byte* reserve(int peer, std::size_t bytes) override { return outbox_.reserve(peer, bytes); }
-  void commit(int peer, std::size_t bytes) override { outbox_.commit(peer, bytes); }
-  void commit_lazily(int peer, std::size_t bytes) override { outbox_.commit_lazily(peer, bytes); }
+  void commit(int peer, std::size_t bytes) override {
+    outbox_.commit(peer, bytes);
+    inbox_.count_sent(peer);
+  }
+  void commit_lazily(int peer, std::size_t bytes) override {
+    outbox_.commit_lazily(peer, bytes);
+    inbox_.count_sent(peer);
+  }
   bool gathers(int peer, std::size_t bytes) const override { return outbox_.gathers(peer, bytes); }
   bool holds_frames(int peer) const override { return outbox_.holds_frames(peer); }
 

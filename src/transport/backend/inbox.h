@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "transport/backend/frame_counts.h"
 #include "transport/backend/mpi_library.h"
 #include "transport/backend/slots.h"
 #include "transport/backend/wire_format.h"
@@ -18,7 +19,9 @@ class Inbox {
  public:
   // An answer is awaited inside the guest for `tests_for_answer` tests, which sees it sooner than going in and out.
   Inbox(MpiLibrary& library, int ranks, int tests_for_answer)
-      : library_(library), tests_for_answer_(tests_for_answer), heads_(ranks) {}
+      : library_(library), tests_for_answer_(tests_for_answer), heads_(ranks), counts_(ranks) {}
+
+  void count_sent(int peer) { ++counts_[peer].sent; }
 
   // Returns false if memory has run out.
   bool open(const SlotMemory& slots) {
@@ -98,6 +101,7 @@ class Inbox {
     } else if (arrival.tag != kPlainFrameTag) {
       heads_[arrival.source].expand(arrival.tag, frame);
     }
+    ++counts_[arrival.source].received;
     inlet.on_frame(arrival.source, frame, end - frame);
     if (batch_read_ == 0) ++taken_;  // only now, since the inlet may send, which posts the free slots
   }
@@ -116,6 +120,7 @@ class Inbox {
   int answers_to_skip_ = 0;
   int last_skipped_ = 0;
   std::vector<FrameHead> heads_;  // by sender
+  FrameCounts counts_;
   std::array<MpiLibrary::Handle, kSlots> requests_{};
   std::array<MpiLibrary::Arrival, kSlots> arrivals_{};
 };
