@@ -22,7 +22,7 @@ struct Tuning {
 
 // With the library's header, a message of these lengths is about the most that it sends without asking the receiver
 // first, on a host and over TCP. A few of them cost less than the three more messages that an offer takes.
-constexpr Tuning kOnHost{(8 << 10) - 64, 3, 96, {.message_ticks = 1500, .frames_per_batch = 16}};
+constexpr Tuning kOnHost{(8 << 10) - 64, 3, 200, {.message_ticks = 1500, .frames_per_batch = 32}};
 constexpr Tuning kBetweenHosts{(64 << 10) - 256, 2, 0, {.message_ticks = 6000, .frames_per_batch = 256}};
 
 // A library that waits for a dead peer is interrupted by the runtime. This is for one that is stuck by itself.
