@@ -23,6 +23,7 @@ bool Crowd::core_is_wanted() {
   if (!own_.doorbell.set_idle()) return false;
 
   const int core = sched_getcpu() + 1;
+  if (core == 0) return true;
   if (own_.core.load(std::memory_order_relaxed) != core) own_.core.store(core, std::memory_order_relaxed);
   if (now - last_census_ > kCensusPeriod) {
     last_census_ = now;

@@ -149,7 +149,8 @@ bool ShmTransport::is_far(int peer) {
 }
 
 [[gnu::noinline]] bool ShmTransport::is_left_alone(Neighbour& from) {
-  if (from.written_at_last_run == from.lane.ring.written() && arch::ticks() < from.left_alone_until) return true;
+  const bool early = from.left_alone_until - arch::ticks() <= kLongestLeftAlone;  // cores' clocks may differ
+  if (early && from.written_at_last_run == from.lane.ring.written()) return true;
   from.left_alone_until = 0;
   return false;
 }
