@@ -16,7 +16,7 @@ class Plan:
     def __init__(self, seed):
         chance = random.Random(f"plan {seed}")
         self.seed = seed
-        self.ranks = chance.choice((1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 7))
+        self.ranks = chance.choices((1, 2, 3, 4, 5, 7, 12), (3, 12, 12, 8, 4, 3, 1))[0]
         self.library = some_library(chance)
         self.recovery = chance.choice(("job", "job", "job", "rank", "rank", "rank", "node", "off"))
         self.logging = self.recovery in ("rank", "node")
@@ -30,8 +30,8 @@ class Plan:
         self.options = [
             *("--recovery", self.recovery, "--keep", chance.randint(1, 3)),
             *("--every", chance.choice(("off", "off", "2s", "500ms", "150ms"))),
-            *("--log-limit", chance.choice(("256M", "4M", "1M", "256K")), "--fanout", chance.choice((1, 2, 32))),
-            *("--host-timeout", self.host_timeout),
+            *("--fanout", chance.choice((1, 2, 32)), "--host-timeout", self.host_timeout),
+            *chance.choice(([], *(["--log-limit", size] for size in ("4M", "1M", "256K")))),
         ]
 
     def some_hosts(self, chance, cluster):

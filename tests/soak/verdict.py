@@ -5,6 +5,8 @@ import re
 from harness import command
 
 LINE = re.compile(r"rank (\d+) step (\d+) \S+ [0-9a-f]{16}")
+FALLBACK = re.compile("cannot be replayed|cannot go back alone|replay has not ended|does not let go|was replayed")
+GOOD_CAUSE = re.compile("and its logger|No space left")
 
 
 def lines_by_rank(text):
@@ -55,7 +57,7 @@ def check_messages(trial, expected):
         assert not line.startswith("WRONG"), line
         if line.startswith("belay: "):
             assert not re.search(r"damaged|SIG(SEGV|BUS|ABRT|ILL|FPE)|hung", line), line
-            assert not (trial.plan.replayable and re.search(r"differ|diverge|another call", line)), line
+            assert not (trial.plan.replayable and FALLBACK.search(line) and not GOOD_CAUSE.search(line)), line
     # An MPI library and ssh have their own say when a peer dies, so there may be more lines than the program's.
     lost = set(expected.splitlines()) - set(lines)
     assert not lost, f"missing from standard error: {sorted(lost)}"

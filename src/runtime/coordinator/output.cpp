@@ -28,7 +28,8 @@ void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
     const std::string_view lines = bytes.substr(0, (plain ? bytes.rfind('\n') : end) + 1);
     bytes.remove_prefix(lines.size());
     const bool whole = at.held.size() == at.column;
-    const bool reworded = stream == Stream::kErr && whole && remember_errors(rank, at.lines, at.held + std::string(lines));
+    const bool reworded =
+        stream == Stream::kErr && whole && remember_errors(rank, at.lines, at.held + std::string(lines));
     if (plain) {
       print_lines(rank, stream, lines);
     } else if (reworded) {

@@ -99,7 +99,8 @@ void Step::complete(Requests& requests) {
       case 6: MPI_Testall(count, requests.data(), &flag, MPI_STATUSES_IGNORE), done = flag * count; break;
       default: MPI_Waitall(count, requests.data(), MPI_STATUSES_IGNORE), done = count;
     }
-    expect(done == 0 || (done > 0 && done <= left && indices[0] != MPI_UNDEFINED), "a request was completed twice or never");
+    expect(done == 0 || (done > 0 && done <= left && indices[0] != MPI_UNDEFINED),
+           "a request was completed twice or never");
     left -= done;
     if (done == 0) back_off();
   }
