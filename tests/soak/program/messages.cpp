@@ -304,6 +304,7 @@ void threaded_messages(Step& step) {
     parts.emplace_back(step.shared.next(), step.number, step.name, copy, true);
   }
   std::vector<std::jthread> threads;
+  threads.reserve(parts.size());
   for (Step& part : parts) {
     threads.emplace_back([&part] {
       nonblocking_messages(part);
