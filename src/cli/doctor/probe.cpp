@@ -47,7 +47,7 @@ std::string describe_system() {
 std::vector<std::string> find_restrictions() {
   std::vector<std::string> found;
   if (const std::string obstacle = single_copy_obstacle(); !obstacle.empty()) {
-    found.push_back(obstacle + ", so long messages within a host are copied twice");
+    found.push_back(obstacle + ", so a long message moves only while both its ranks are inside MPI");
   }
   if (!arch::can_write_thread_pointer()) {
     found.emplace_back("the kernel does not allow FSGSBASE, so each call of an MPI library costs two system calls");
