@@ -97,7 +97,8 @@ Storage::Guard::~Guard() {
 }
 
 bool Storage::Guard::allows_sieving() const {
-  return storage_.span_locked_ && storage_.readable_ && storage_.is_free(kNoSievingFlag, F_WRLCK);
+  return storage_.span_locked_ && storage_.readable_ && storage_.lock_reach() == LockReach::all_hosts &&
+         storage_.is_free(kNoSievingFlag, F_WRLCK);
 }
 
 void Storage::open(const std::string& path, int flags, unsigned permissions) {
@@ -174,6 +175,11 @@ void Storage::sync() {
   if (failure != 0 && failure != EINVAL) file_error("sync", path_);
   // Taking a lock is what makes an NFS client drop pages that other hosts have changed.
   if (try_lock(kUnusedByte, F_RDLCK) == Attempt::granted) try_lock(kUnusedByte, F_UNLCK);
+}
+
+LockReach Storage::lock_reach() {
+  if (!lock_reach_) lock_reach_ = lock_reach_of(fd_.get());
+  return *lock_reach_;
 }
 
 void Storage::expect_sieving(bool expected) {

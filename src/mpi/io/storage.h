@@ -8,15 +8,17 @@
 //     handle makes no further locking call.
 //
 // A span is locked only while the gate is held, and waiting for one is a poll, so a checkpoint never finds a span
-// locked and never waits for another rank. Where the file system has no locks, nobody sieves for writing.
+// locked and never waits for another rank. Where locks may not reach other hosts, nobody sieves for writing.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/fd.h"
 #include "mpi/datatype/pattern.h"
+#include "mpi/io/lock_reach.h"
 
 namespace belay::mpi {
 
@@ -62,6 +64,7 @@ class Storage {
   void preallocate(std::int64_t size);
   void sync();
 
+  LockReach lock_reach();
   // Chooses between the two rules.
   void expect_sieving(bool expected);
   // Lets a checkpoint or another thread in, unless a span is locked.
@@ -78,6 +81,7 @@ class Storage {
 
   Fd fd_;
   std::string path_;
+  std::optional<LockReach> lock_reach_;
   bool readable_ = false;
   bool has_locks_ = true;
   bool expects_sieving_ = false;
