@@ -147,6 +147,23 @@ def test_a_file_that_someone_else_replaced_is_refused_with_a_way_on(job):
     scribe.finish("--from", 1)
 
 
+def test_what_a_batch_script_appends_to_open_files_does_not_stop_the_requeued_job(job):
+    scribe = Scribe(job, SCRIBE[:-1])
+    scribe.start(to=2)
+    job.checkpoint("--stop")
+    job.wait(75)
+    names = ["log.0", "trajectory.0", "table.0"]
+    for name in names:
+        with open(scribe.work / name, "a") as file:
+            file.write("requeued\n")
+    scribe.set_limit(NO_LIMIT)
+    belay("run", "--dir", job.folder, "--resume", *scribe.words, cwd=scribe.work)
+    assert contents(scribe.work) == scribe.undisturbed
+    for name in names:
+        (kept,) = Path(f"{job.folder}/taken/1/changed{scribe.work}").glob(f"{name}*")
+        assert kept.read_text() == "requeued\n"
+
+
 def test_excluded_files_stay_as_they_are(job):
     scribe = Scribe(job, SCRIBE)
     scribe.lose_work("--exclude", "reopened.*")

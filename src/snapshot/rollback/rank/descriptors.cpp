@@ -1,7 +1,5 @@
 #include "snapshot/rollback/rank/descriptors.h"
 
-#include <unistd.h>
-
 #include <atomic>
 
 #include "snapshot/rollback/rank/tracker.h"
@@ -60,10 +58,7 @@ void note_open_file(Recorder& recorder, int fd, int flags, const struct stat& st
   if (at_offset || at_position) {
     const bool overwrites = !appends && (at_offset || !at_the_end);
     recorder.before_write(fd, {}, overwrites ? Recorder::Unseen::kBeingWritten : Recorder::Unseen::kNot);
-  } else if (appends) {
-    // The script around a rank shares its standard streams, and what it prints belongs to the same output.
-    static_cast<void>(fd <= STDERR_FILENO ? recorder.before_write(fd, {}) : recorder.before_append(fd, 0));
-  } else if ((flags & O_ACCMODE) == O_WRONLY && (state.written || at_the_end)) {
+  } else if (appends || ((flags & O_ACCMODE) == O_WRONLY && (state.written || at_the_end))) {
     recorder.before_write(fd, {});
   } else if (state.written || time_of(status.st_mtim) > process_began) {  // so not an input
     const std::uint64_t length = status.st_size;

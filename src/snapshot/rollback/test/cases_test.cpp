@@ -247,22 +247,17 @@ TEST_F(RollBack, RefusesToLeaveNewContentUnderALinkThatTheJobNeverNamed) {
   EXPECT_EQ(read_file(work + "/log"), "first\n");
 }
 
-TEST_F(RollBack, RefusesToCutWhatOthersHaveAppended) {
+TEST_F(RollBack, RefusesToCutWhatOthersHaveAppendedToASharedList) {
   const std::string log = work + "/log";
+  put_file(log, "");
   start_ranks(1);
-  tell(0, [](unsigned) { open("log", O_WRONLY | O_CREAT | O_APPEND, 0600); });
   checkpoint(1);
-  append_to(log, "another job's result\n");
-  EXPECT_HAS(refusal(request(1)), "21 bytes have been appended to it since, and Belay saw the job append none");
-  Request forced = request(1);
-  forced.force = true;
-  restart(forced);
-  EXPECT_EQ(read_file(log), "another job's result\n");
-
-  checkpoint(2);
   tell(0, append_a_line);
-  append_to(log, "a third\n");
-  EXPECT_HAS(refusal(request(2)), "13 bytes have been appended to it since, and Belay saw the job append at most 5");
+  append_to(log, "another job's\n");
+  EXPECT_HAS(refusal(request(1)), "19 bytes have been appended to it since, and Belay saw the job append at most 5");
+  exclude = {"log"};
+  restart(request(1));
+  EXPECT_EQ(read_file(log), "line\nanother job's\n");
 }
 
 TEST_F(RollBack, StopsCountingWhatItAppendsAfterAFewNotes) {

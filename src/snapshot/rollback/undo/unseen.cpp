@@ -8,10 +8,23 @@ namespace {
 // Those of the folders below a working directory that are nearest to it. It may be the root of a whole file system.
 constexpr std::size_t kMostNamesSearched = 100'000;
 
+bool saw_writes(const Plan::Source& view) { return view.note().kind == Kind::kWritten; }
+
+// The note of the length to cut it back to, if the file has only grown as far as can be told; else null.
+const Note* before_growing(const std::string& path, const std::vector<Plan::Source>& views) {
+  const Note& then =
+      std::ranges::max_element(views, {}, [](const Plan::Source& view) { return view.note().number; })->note();
+  const File file = File::open(path, O_PATH);
+  const bool can_be_told =
+      then.fingerprint && (then.number <= kFullyFingerprinted || std::ranges::any_of(views, saw_writes));
+  return can_be_told && file.stamp().size > then.number && fingerprint_of(file.fd(), then.number) == then.fingerprint
+             ? &then
+             : nullptr;
+}
+
 bool has_changed(const std::string& path, const std::vector<Plan::Source>& views) {
   const std::optional<struct stat> status = status_of(path);
   if (!status || !S_ISREG(status->st_mode)) return false;
-  const auto saw_writes = [](const Plan::Source& view) { return view.note().kind == Kind::kWritten; };
   const auto agrees = [&](const Plan::Source& view) {
     const Note& then = view.note();
     if (static_cast<std::uint64_t>(status->st_size) != then.number) return false;
@@ -67,11 +80,18 @@ void search_blind_spells(const Plan& plan, std::map<std::string, std::string>& f
 
 }  // namespace
 
-std::map<std::string, std::string> find_unseen_changes(const Plan& plan, const Request& request) {
+std::map<std::string, std::string> find_unseen_changes(Plan& plan, const Request& request) {
   std::map<std::string, std::string> found;
   if (!plan.blind_spells.empty()) search_blind_spells(plan, found);
   for (const auto& [path, views] : plan.suspects) {
     if (!has_changed(path, views)) continue;
+    if (const Note* then = request.others_go_on ? nullptr : before_growing(path, views)) {
+      plan.contents[path] = {.length = then->number,
+                             .mode = status_of(path).value().st_mode,
+                             .modified = then->modified,
+                             .growth = kEndOfAnyFile};
+      continue;
+    }
     found[path] =
         "the job had it open for writing, and it has changed by means that Belay cannot see, such as io_uring, an "
         "inline system call or another process";

@@ -13,7 +13,8 @@
 
 namespace belay::snapshot::rollback {
 
-// By path, why each cannot be rolled back. Throws SharedFile if a rank that goes on could be the cause.
-std::map<std::string, std::string> find_unseen_changes(const Plan& plan, const Request& request);
+// Adds to the plan the files that have only grown. Returns the others by path, with why each cannot be rolled back.
+// Throws SharedFile if a rank that goes on could be the cause.
+std::map<std::string, std::string> find_unseen_changes(Plan& plan, const Request& request);
 
 }  // namespace belay::snapshot::rollback
