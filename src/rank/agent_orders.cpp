@@ -104,8 +104,7 @@ void Agent::obey(const control::Save& save) {
                                 .base = save.base,
                                 .objects = save.objects,
                                 .checkpoint = save.checkpoint,
-                                .in_place = save.stopping,
-                                .cut_files = false};
+                                .in_place = save.stopping};
   options.checkpointer = save.checkpointer;
   options.durable = interval_synced_ = !save.transient;
   if (transports_) {

@@ -23,8 +23,7 @@ namespace {
 
 // All that a clone does not freeze and the restorer does not know.
 struct Record {
-  explicit Record(const SaveOptions& options)
-      : agent(note_agent()), descriptors(options.excluded_descriptors, options.cut_files) {
+  explicit Record(const SaveOptions& options) : agent(note_agent()), descriptors(options.excluded_descriptors) {
     arch::syscall(SYS_rt_sigprocmask, SIG_BLOCK, nullptr, &agent_mask, sizeof agent_mask);
   }
 

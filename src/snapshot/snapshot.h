@@ -61,7 +61,6 @@ struct SaveOptions {
   std::vector<std::string> also_sync;     // made durable with the image, as are the files open for writing
   bool durable = true;                    // else nothing is synced
   std::string checkpointer;               // a program that saves the process instead; see external.h
-  bool cut_files = true;                  // whether a restore cuts files open for writing back to their length
 };
 
 // The process that writes an image. It dies with the agent thread, or with this object. One exists at a time.

@@ -1,6 +1,5 @@
 """Language runtimes, restores in other surroundings, and what is refused."""
 
-import os
 import shutil
 import socket
 import subprocess
@@ -54,20 +53,11 @@ def test_many_pauses_interrupt_no_wait(process):
     assert process.finish() == "passed\n"
 
 
-def test_written_file_goes_back_to_its_length(process):
+def test_missing_file_is_refused(process):
     process.start_case("growing_log").save()
-    process.finish()
-    process.restore()
-    process.output()
-    assert (process.folder / "log").read_text() == "before after"
-
-
-@pytest.mark.parametrize("harm, complaint", [(os.unlink, "cannot open"), (lambda path: os.truncate(path, 2), "had 7 bytes")])
-def test_missing_or_cut_file_is_refused(process, harm, complaint):
-    process.start_case("growing_log").save()
-    harm(process.folder / "log")
+    (process.folder / "log").unlink()
     line = process.failed_restore(REFUSED)
-    assert complaint in line and str(process.folder / "log") in line
+    assert "cannot open" in line and str(process.folder / "log") in line
 
 
 def test_moved_folder(process):

@@ -54,9 +54,9 @@ int find_duplicate(const OpenFile& file, const std::vector<int>& candidates) {
   return found == candidates.end() ? -1 : *found;
 }
 
-std::unique_ptr<Resource> save_resource(const OpenFile& file, std::span<const OpenFile> all, bool cut_files) {
+std::unique_ptr<Resource> save_resource(const OpenFile& file, std::span<const OpenFile> all) {
   if (auto resource = save_event_source(file)) return resource;
-  if (auto resource = save_file(file, cut_files)) return resource;
+  if (auto resource = save_file(file)) return resource;
   if (auto resource = save_pipe(file, all)) return resource;
   if (auto resource = save_socket(file, all)) return resource;
   const char* kind = is_gpu_device(file.path)        ? "a GPU"
@@ -101,7 +101,7 @@ Fd Reopening::open_again(const Fd& backing, int flags) const {
   return lift(system_call(SYS_openat, AT_FDCWD, path.c_str(), flags & (O_ACCMODE | O_PATH | O_SYNC)), path);
 }
 
-SavedDescriptors::SavedDescriptors(const std::vector<int>& excluded, bool cut_files) {
+SavedDescriptors::SavedDescriptors(const std::vector<int>& excluded) {
   const std::vector<OpenFile> files = list_open_files(excluded);
   std::map<std::string, std::vector<int>> alike;
   std::map<int, std::size_t> description_of;
@@ -120,7 +120,7 @@ SavedDescriptors::SavedDescriptors(const std::vector<int>& excluded, bool cut_fi
     }
     candidates.push_back(file.number);
     description_of[file.number] = descriptions_.size();
-    descriptions_.push_back({{number}, save_resource(file, files, cut_files), -1, file.flags});
+    descriptions_.push_back({{number}, save_resource(file, files), -1, file.flags});
     const bool written = S_ISREG(file.status.st_mode) && (file.flags & O_ACCMODE) != O_RDONLY;
     if (written && !is_unlinked(file.path)) written_files_.push_back(file);
   }

@@ -14,7 +14,7 @@ ino_t standard_stream_inode(int fd);
 class SavedDescriptors {
  public:
   // During a Pause. Throws a Failure that names the first descriptor which cannot be saved.
-  SavedDescriptors(const std::vector<int>& excluded, bool cut_files);
+  explicit SavedDescriptors(const std::vector<int>& excluded);
 
   // The regular files that are open for writing and have a name.
   const std::vector<OpenFile>& written_files() const { return written_files_; }

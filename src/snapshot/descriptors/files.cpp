@@ -73,14 +73,11 @@ class FileLocks {
 
 class NamedFile : public Resource {
  public:
-  NamedFile(const OpenFile& file, bool cut)
+  explicit NamedFile(const OpenFile& file)
       : path_(file.path),
         flags_(file.flags),
         offset_(arch::syscall(SYS_lseek, file.number, 0, SEEK_CUR)),
-        length_(file.status.st_size),
         owner_(file.status.st_uid),
-        cut_(cut && S_ISREG(file.status.st_mode) && (flags_ & O_ACCMODE) != O_RDONLY && !path_.starts_with("/proc/") &&
-             !path_.starts_with("/sys/")),
         locks_(file) {
     const std::string own = fmt::format("/proc/{}", real_pid());
     if (path_ == own || path_.starts_with(own + "/")) {
@@ -98,29 +95,17 @@ class NamedFile : public Resource {
     }
     Fd fd = reopening.lift(opened, path);
     refuse_substitute(path, owner_);
-    if (cut_ && size_of(fd.get()) < length_) {
-      fail("{} had {} bytes at the checkpoint and has {} now; put it back, or restart from an earlier checkpoint", path,
-           length_, size_of(fd.get()));
-    }
     if (offset_ > 0) arch::syscall(SYS_lseek, fd.get(), offset_, SEEK_SET);
     return fd;
   }
 
-  // Ranks that share a file noted the same length, and none writes before all are restored.
-  void settle(int fd) const override {
-    locks_.acquire(fd);
-    if (cut_ && size_of(fd) > length_ && system_call(SYS_ftruncate, fd, length_) < 0) {
-      fail_errno("cannot cut {} back to its length at the checkpoint", path_);
-    }
-  }
+  void settle(int fd) const override { locks_.acquire(fd); }
 
  private:
   std::string path_;
   int flags_;
   long offset_;
-  std::uint64_t length_;
   uid_t owner_;
-  bool cut_;
   FileLocks locks_;
 };
 
@@ -175,13 +160,13 @@ class UnlinkedFile : public Resource {
 
 }  // namespace
 
-std::unique_ptr<Resource> save_file(const OpenFile& file, bool cut) {
+std::unique_ptr<Resource> save_file(const OpenFile& file) {
   const mode_t mode = file.status.st_mode;
   if (!file.path.starts_with('/')) return nullptr;
   if (S_ISREG(mode) && is_unlinked(file.path)) return std::make_unique<UnlinkedFile>(file);
   if (S_ISDIR(mode) && is_unlinked(file.path)) fail("descriptor {} is the removed folder {}", file.number, file.path);
   const bool reopens = S_ISREG(mode) || S_ISDIR(mode) || std::ranges::count(kStatelessDevices, file.path);
-  return reopens ? std::make_unique<NamedFile>(file, cut) : nullptr;
+  return reopens ? std::make_unique<NamedFile>(file) : nullptr;
 }
 
 const Fd& Reopening::unlinked_file(const std::string& path, std::uint64_t inode, Length length, std::uint64_t bytes) {

@@ -60,7 +60,7 @@ class Resource {
 };
 
 // These return null for a file that is not of their kind.
-std::unique_ptr<Resource> save_file(const OpenFile& file, bool cut);
+std::unique_ptr<Resource> save_file(const OpenFile& file);
 std::unique_ptr<Resource> save_pipe(const OpenFile& file, std::span<const OpenFile> all);
 std::unique_ptr<Resource> save_socket(const OpenFile& file, std::span<const OpenFile> all);
 std::unique_ptr<Resource> save_event_source(const OpenFile& file);
