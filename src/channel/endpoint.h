@@ -37,7 +37,7 @@ struct Routes {
 // What a logging endpoint tells whoever runs the job. The calls may come from inside poll().
 class Supervisor {
  public:
-  // What the log may hold now. Asked at the start, and whenever half of the last answer is used.
+  // What the log may hold now. Asked at each attach(), and whenever half of the last answer is used.
   virtual std::size_t log_limit(std::size_t held) = 0;
   // The log is growing; a checkpoint of `receiver` would free the most. `mutual`: so are the logs of other ranks.
   virtual void on_log_pressure(int receiver, bool mutual) = 0;
@@ -212,6 +212,7 @@ class Endpoint final : private transport::Inlet {
   bool log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer, bool synchronous);
   void start_logged(Peer& to, Send& send);
   void admit(Peer& to, Send& send);
+  void review_log_limit();
   void ask_for_trim_if_due();
   std::size_t log_ceiling() const;
   void admit_stalled();

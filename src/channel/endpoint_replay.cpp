@@ -84,8 +84,6 @@ struct Endpoint::Resend final : Send, Listener {
 void Endpoint::set_logging(Logging logging) {
   settings_ = std::move(logging);
   logging_ = true;
-  log_stall_at_ = settings_.supervisor->log_limit(0);
-  log_memory_.set_limit(log_stall_at_);
 }
 
 void Endpoint::diverge(const std::string& reason) {
@@ -94,6 +92,8 @@ void Endpoint::diverge(const std::string& reason) {
 
 // Narrows a receive to what it matched in the past. Returns false if it was cancelled instead, and must match nothing.
 bool Endpoint::apply_fate(Receive& receive) {
+  if (events_.exhausted()) [[likely]]
+    return true;
   const std::optional<int> fate = events_.fate(receive.ordinal);
   if (fate == Events::kCancelled) return false;
   if (fate) receive.envelope.source = *fate;
@@ -132,11 +132,15 @@ bool Endpoint::log(Peer& to, Number number, const Envelope& envelope, const Buff
   return needed;
 }
 
+void Endpoint::review_log_limit() {
+  log_memory_.set_limit(settings_.supervisor->log_limit(log_bytes() + log_memory_.spare_bytes()));
+  log_stall_at_ = std::clamp(log_stall_at_, log_memory_.limit(), log_ceiling());
+}
+
 void Endpoint::ask_for_trim_if_due() {
   const auto due = [&] { return log_bytes() + log_memory_.limit() / 2 >= log_stall_at_; };
   if (asked_to_trim_ || !due()) return;
-  log_memory_.set_limit(settings_.supervisor->log_limit(log_bytes() + log_memory_.spare_bytes()));
-  log_stall_at_ = std::max(log_stall_at_, log_memory_.limit());
+  review_log_limit();
   if (!due()) return;
 
   const auto held = [](const Peer* peer) { return peer->stream ? peer->stream->log.bytes() : 0; };
@@ -242,6 +246,7 @@ void Endpoint::forget_transit() {
     greet(*known);
   }
   asked_to_trim_ = nullptr;  // that checkpoint may have been called off
+  review_log_limit();
   end_replay_if_verified();
 }
 

@@ -17,10 +17,10 @@ constexpr std::size_t kLargestUsualBlock = 2 * LogMemory::kLargeBlock;
 constexpr std::size_t kLeastBlocksInLimit = 16;
 constexpr std::align_val_t kHugePageAlignment{LogMemory::kLargeBlock};
 
-Extent allocate_block(std::size_t bytes) {
+Extent allocate_block(std::size_t bytes, Prefaulter& prefaulter) {
   if (bytes < LogMemory::kLargeBlock) return {static_cast<std::byte*>(::operator new(bytes)), bytes};
   auto* memory = static_cast<std::byte*>(::operator new(bytes, kHugePageAlignment));
-  arch::syscall(SYS_madvise, memory, bytes, MADV_HUGEPAGE);
+  prefaulter.fill(reinterpret_cast<std::uintptr_t>(memory), bytes);
   return {memory, bytes};
 }
 
@@ -52,7 +52,7 @@ Extent LogMemory::take(std::size_t least, std::size_t peak) {
       spare_bytes_ -= block.size();
     }
   }
-  if (block.empty()) block = allocate_block(bytes);
+  if (block.empty()) block = allocate_block(bytes, prefaulter_);
   used_bytes_ += block.size();
   shed_spare();
   return block;

@@ -1,12 +1,14 @@
 // The blocks that the sender logs of one rank are made of.
 //
-// A page fault costs several times as much as copying the page, so large blocks are of huge pages and are used again
-// and again. Those in use and those kept spare together stay within the log's limit.
+// A page fault costs several times as much as copying the page, so large blocks get their pages all at once and
+// are used again and again. Those in use and those kept spare together stay within the log's limit.
 #pragma once
 
 #include <cstddef>
 #include <span>
 #include <vector>
+
+#include "base/prefault.h"
 
 namespace belay::channel {
 
@@ -38,6 +40,7 @@ class LogMemory {
   std::size_t used_bytes_ = 0;
   std::size_t spare_bytes_ = 0;
   std::vector<Extent> spare_;
+  Prefaulter prefaulter_;
 };
 
 }  // namespace belay::channel

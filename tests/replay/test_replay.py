@@ -82,6 +82,29 @@ def test_logs_stay_near_their_limit(job):
     job.wait()
 
 
+def test_a_checkpoint_of_all_ranks_leaves_out_the_logs_that_it_makes_needless(job):
+    def advance(step):
+        Path("allowed").write_text("." * step)
+        wait_until(lambda: f"step {step} " in job.stdout, f"step {step}")
+
+    Path("allowed").write_text("." * 1000)
+    output = belay("run", "-n", RANKS, program("ledger"), 1000).stdout
+    Path("allowed").write_text("")
+    job.run("-n", RANKS, "--recovery", "rank", program("ledger"), 1000)
+    advance(500)
+    wait_until(lambda: min(rank["log_bytes"] for rank in job.status()["ranks"]) > 8 << 20, "the logs' sizes")
+    job.checkpoint()
+    assert job.status()["checkpoints"][-1]["bytes"] < RANKS << 20
+
+    # The second replay reads a log that was written into the memory that the image left out.
+    for step, victim in (700, 0), (900, 1):
+        advance(step)
+        kill_and_await_return(job, victim)
+    Path("allowed").write_text("." * 1000)
+    assert job.wait() == output
+    assert restarts(job) == [1, 1, 0]
+
+
 # A backend boots anew at each recovery, so CI kills less often over one. BELAY_KILLS sets the count for all.
 @pytest.mark.parametrize("library, kills", [("auto", 100), ("mpich", 25), ("openmpi", 12)])
 def test_a_solver_survives_random_kills_with_the_same_files_and_output(job, library, kills):

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/prefault.h"
 #include "store/image/objects.h"
 #include "store/image/reader.h"
 
@@ -45,12 +46,16 @@ void map_region(const Region& region, int fd, std::uint64_t saved_bytes) {
     fail("cannot map {} bytes at {:#x}: {}; check `ulimit -v` and this host's memory", bytes, region.begin,
          errno_text(errno));
   }
-  // Huge pages fill several times faster, and waste next to nothing where nearly every page is in use.
-  const bool dense = fd < 0 && bytes >= 4 * kHugePageBytes && saved_bytes >= bytes / 16 * 15;
-  const std::uint32_t advice = region.flags | (dense ? std::uint32_t{Region::kHugePages} : 0);
   for (const auto& [flag, value] : kAdvice) {
-    if (advice & flag) arch::syscall(SYS_madvise, region.begin, bytes, value);
+    if (region.flags & flag) arch::syscall(SYS_madvise, region.begin, bytes, value);
   }
+}
+
+// Where nearly every page is in use, filling all wastes next to nothing. A size that the program chose is kept.
+bool is_worth_filling(const Region& region, std::uint64_t saved_bytes) {
+  const std::size_t bytes = region.end - region.begin;
+  return bytes >= 4 * kHugePageBytes && saved_bytes >= bytes / 16 * 15 &&
+         !(region.flags & (Region::kHugePages | Region::kNoHugePages));
 }
 
 // One file is open at a time, since there may be more than a process may open.
@@ -97,8 +102,12 @@ void clear_address_space(Range program, Range arena) {
 void map_image(const Source& source, const Index& index) {
   const std::vector<std::uint64_t> saved_bytes = saved_bytes_by_region(index);
   map_files(source, index, saved_bytes);
+  Prefaulter prefaulter;
   for (std::size_t i = 0; i < index.regions.size(); ++i) {
-    if (index.regions[i].kind != Region::Kind::kFile) map_region(index.regions[i], -1, saved_bytes[i]);
+    const Region& region = index.regions[i];
+    if (region.kind == Region::Kind::kFile) continue;
+    map_region(region, -1, saved_bytes[i]);
+    if (is_worth_filling(region, saved_bytes[i])) prefaulter.fill(region.begin, region.end - region.begin);
   }
   load_pages(source.image, index);
   for (std::size_t i = 0; i < index.regions.size(); ++i) {
