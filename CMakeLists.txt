@@ -6,6 +6,7 @@ option(BELAY_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
+include(cmake/Sanitizers.cmake)
 
 # Each folder with a CMakeLists.txt is one part; docs/architecture.md says which may use which.
 file(GLOB parts CONFIGURE_DEPENDS src/*/CMakeLists.txt bench/CMakeLists.txt examples/CMakeLists.txt

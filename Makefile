@@ -1,10 +1,12 @@
 # A thin front for the CMake presets, which also installs missing Debian packages unless PACKAGES=no.
 PRESET ?= release
 PYTHON ?= /usr/bin/python3
+FUZZ_SECONDS ?= 60
+TSAN_UNITS ?= unit_threads unit_snapshot
 SUITE ?= trixie
 install_packages = $(if $(filter no,$(PACKAGES)),:,scripts/install-packages)
 
-.PHONY: all demo test test-clone test-systems test-debian bench soak lint clean
+.PHONY: all demo test test-clone test-systems test-debian bench soak sanitize fuzz lint clean
 .NOTPARALLEL:
 
 all:
@@ -44,6 +46,24 @@ soak: all
 	@$(install_packages) test
 	cmake --build build --target random_program
 	$(PYTHON) tests/soak/run.py $(SOAK)
+
+# The simulators try a tenth of their seeds, and leave out the one case that is about the memory of a large job.
+sanitized = BELAY_SEED_PERCENT=10 BELAY_TEST_SEEDS=8 GTEST_FILTER='-*TenThousandHosts*' $(PYTHON) -m pytest -n auto
+
+sanitize:
+	@$(install_packages) build sanitize
+	cmake --preset asan >/dev/null
+	cmake --build build-asan --target units fuzz
+	BELAY_BUILD=build-asan $(sanitized) tests/test_units.py tests/fuzz/fuzzers.py
+	cmake --preset tsan >/dev/null
+	cmake --build build-tsan --target $(TSAN_UNITS)
+	BELAY_BUILD=build-tsan $(sanitized) tests/test_units.py
+
+fuzz:
+	@$(install_packages) build sanitize
+	cmake --preset asan >/dev/null
+	cmake --build build-asan --target fuzz
+	BELAY_BUILD=build-asan FUZZ_SECONDS=$(FUZZ_SECONDS) $(PYTHON) -m pytest -n auto tests/fuzz/fuzzers.py $(TESTS)
 
 lint:
 	@$(install_packages) build test lint

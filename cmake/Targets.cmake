@@ -46,9 +46,13 @@ function(belay_test_program name)
 endfunction()
 
 # GoogleTest cases beside a part (default folder: test), as test-bin/unit_NAME. tests/test_units.py runs them.
+add_custom_target(units)
 function(belay_unit_tests name)
   belay_parse_target(test ${ARGN})
   belay_test_program(unit_${name} SOURCES ${ARG_SOURCES} USES ${ARG_USES} GTest::gtest_main ${RAPIDCHECK})
+  if(BELAY_TESTS)
+    add_dependencies(units unit_${name})
+  endif()
 endfunction()
 
 # Every generated header and source hangs from this target, so that the linter can make them without a build.

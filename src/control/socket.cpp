@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -102,8 +103,14 @@ std::optional<std::string> receive_frame(int socket, Fd* descriptor) {
   Fd& received = descriptor ? *descriptor : unwanted;
   char header[kFrameHeaderBytes];
   if (!receive_exactly(socket, header, sizeof header, received)) return std::nullopt;
-  std::string payload(frame_length(header), '\0');
-  if (!receive_exactly(socket, payload.data(), payload.size(), received)) return std::nullopt;
+  // The length is only a claim, so the buffer grows with what arrives.
+  constexpr std::size_t kFirstPiece = 1 << 16;
+  std::string payload;
+  for (const std::size_t length = frame_length(header); payload.size() < length;) {
+    const std::size_t done = payload.size();
+    payload.resize(std::min(length, 2 * done + kFirstPiece));
+    if (!receive_exactly(socket, payload.data() + done, payload.size() - done, received)) return std::nullopt;
+  }
   return payload;
 }
 

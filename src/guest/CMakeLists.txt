@@ -10,3 +10,10 @@ belay_unit_tests(guest USES belay_guest)
 if(BELAY_TESTS)
   target_compile_definitions(unit_guest PRIVATE BELAY_GUEST_STUB="$<TARGET_FILE:belay-guest>")
 endif()
+if(BELAY_SANITIZE MATCHES address)
+  # This code runs on the guest's stacks, and leaves them without unwinding. The sanitizer's marks would stay there.
+  target_compile_options(belay_guest PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-mllvm;-asan-stack=0>")
+  # A process has room for one sanitizer, and the guest lives in another's.
+  target_compile_options(belay-guest PRIVATE -fno-sanitize=all)
+  target_link_options(belay-guest PRIVATE -fno-sanitize=all)
+endif()

@@ -1,5 +1,7 @@
 #include "channel/test/arena.h"
 
+#include <sanitizer/asan_interface.h>
+
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
@@ -11,7 +13,12 @@ namespace belay::channel::sim {
 namespace {
 
 constexpr std::size_t kArenaBytes = 8 << 20;
-constexpr std::size_t kPrefix = 16;  // holds a block's size class
+
+struct Prefix {
+  std::size_t size_class;
+  std::size_t bytes_in_use;
+};
+constexpr std::size_t kPrefix = sizeof(Prefix);
 
 struct ArenaHead {
   std::size_t used;
@@ -21,29 +28,51 @@ struct ArenaHead {
 alignas(64) std::byte all_arenas[Arena::kMost][kArenaBytes];
 std::byte* entered = nullptr;
 
+Prefix& prefix_of(void* block) { return static_cast<Prefix*>(block)[-1]; }
+
+// Tells AddressSanitizer, if there is one, how much of a block may be touched.
+void* set_use(void* block, std::size_t bytes) {
+  prefix_of(block).bytes_in_use = bytes;
+  ASAN_POISON_MEMORY_REGION(block, (std::size_t{1} << prefix_of(block).size_class) - kPrefix);
+  ASAN_UNPOISON_MEMORY_REGION(block, bytes);
+  return block;
+}
+
+void renew_uses([[maybe_unused]] std::byte* arena) {
+#if __has_feature(address_sanitizer)
+  for (std::size_t at = sizeof(ArenaHead); at < reinterpret_cast<ArenaHead*>(arena)->used;) {
+    const Prefix prefix = prefix_of(arena + at + kPrefix);
+    set_use(arena + at + kPrefix, prefix.bytes_in_use);
+    at += std::size_t{1} << prefix.size_class;
+  }
+#endif
+}
+
 void* allocate(std::size_t bytes) {
   if (!entered) return std::malloc(bytes);
   auto& head = *reinterpret_cast<ArenaHead*>(entered);
-  const int size_class = std::bit_width(bytes + kPrefix);
+  const std::size_t size_class = std::bit_width(bytes + kPrefix);
   if (void* block = head.spare[size_class]) {
+    ASAN_UNPOISON_MEMORY_REGION(block, sizeof block);
     head.spare[size_class] = *static_cast<void**>(block);
-    return block;
+    return set_use(block, bytes);
   }
-  std::byte* block = entered + head.used;
+  std::byte* start = entered + head.used;
   head.used += std::size_t{1} << size_class;
   if (head.used > kArenaBytes) std::abort();
-  std::memcpy(block, &size_class, sizeof size_class);
-  return block + kPrefix;
+  ASAN_UNPOISON_MEMORY_REGION(start, kPrefix);
+  return set_use(new (start) Prefix{size_class} + 1, bytes);
 }
 
 void deallocate(void* block) {
   const std::uintptr_t offset = reinterpret_cast<std::uintptr_t>(block) - reinterpret_cast<std::uintptr_t>(all_arenas);
   if (offset >= sizeof all_arenas) return std::free(block);
   auto& head = *reinterpret_cast<ArenaHead*>(all_arenas[offset / kArenaBytes]);
-  int size_class = 0;
-  std::memcpy(&size_class, static_cast<std::byte*>(block) - kPrefix, sizeof size_class);
-  std::memset(block, 0xdd, (std::size_t{1} << size_class) - kPrefix);  // so that a use after this shows
+  const std::size_t size_class = prefix_of(block).size_class;
+  const std::size_t room = (std::size_t{1} << size_class) - kPrefix;
+  std::memset(set_use(block, room), 0xdd, room);  // so that a use after this shows
   *static_cast<void**>(block) = std::exchange(head.spare[size_class], block);
+  set_use(block, 0);
 }
 
 }  // namespace
@@ -51,12 +80,19 @@ void deallocate(void* block) {
 Arena::Arena(int index) : memory_(all_arenas[index]) { new (memory_) ArenaHead{sizeof(ArenaHead), {}}; }
 
 std::string Arena::save(const std::vector<std::span<std::byte>>& blank) const {
-  std::string image(reinterpret_cast<const char*>(memory_), reinterpret_cast<const ArenaHead*>(memory_)->used);
+  const std::size_t used = reinterpret_cast<const ArenaHead*>(memory_)->used;
+  ASAN_UNPOISON_MEMORY_REGION(memory_, used);
+  std::string image(reinterpret_cast<const char*>(memory_), used);
+  renew_uses(memory_);
   for (const std::span<std::byte> part : blank) std::memset(image.data() + (part.data() - memory_), 0xee, part.size());
   return image;
 }
 
-void Arena::restore(const std::string& image) { std::memcpy(memory_, image.data(), image.size()); }
+void Arena::restore(const std::string& image) {
+  ASAN_UNPOISON_MEMORY_REGION(memory_, image.size());
+  std::memcpy(memory_, image.data(), image.size());
+  renew_uses(memory_);
+}
 
 Arena::Scope::Scope(Arena* arena) : outer_(std::exchange(entered, arena ? arena->memory_ : nullptr)) {}
 Arena::Scope::~Scope() { entered = outer_; }

@@ -5,14 +5,15 @@
 #include <set>
 
 #include "channel/number_set.h"
+#include "seeds.h"
 
 namespace belay::channel::sim {
 namespace {
 
 // Returns the sums of the verdicts' counts.
-Verdict expect_all_hold(Grouping grouping, std::uint64_t seeds, bool repeatable = true) {
+Verdict expect_all_hold(Grouping grouping, std::uint64_t count, bool repeatable = true) {
   Verdict total;
-  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+  for (std::uint64_t seed = 0; seed < count; ++seed) {
     const Verdict verdict = simulate({seed, grouping, repeatable});
     EXPECT_EQ(verdict.violation, "") << "seed " << seed;
     if (!verdict.violation.empty()) break;
@@ -24,15 +25,19 @@ Verdict expect_all_hold(Grouping grouping, std::uint64_t seeds, bool repeatable 
 }
 
 TEST(Simulation, CoordinatedCheckpointsLoseNothingWhateverTransportsFollow) {
-  EXPECT_GT(expect_all_hold(Grouping::job, 2000).failures, 2000);
+  EXPECT_GT(expect_all_hold(Grouping::job, seeds(2000)).failures, seeds(2000));
 }
 
-TEST(Simulation, RanksRecoverAlone) { EXPECT_GT(expect_all_hold(Grouping::rank, 6000).overlapping_failures, 3000); }
+TEST(Simulation, RanksRecoverAlone) {
+  EXPECT_GT(expect_all_hold(Grouping::rank, seeds(6000)).overlapping_failures, seeds(3000));
+}
 
-TEST(Simulation, HostsRecoverAlone) { EXPECT_GT(expect_all_hold(Grouping::node, 4000).overlapping_failures, 1000); }
+TEST(Simulation, HostsRecoverAlone) {
+  EXPECT_GT(expect_all_hold(Grouping::node, seeds(4000)).overlapping_failures, seeds(1000));
+}
 
 TEST(Simulation, AProgramThatReplayCannotFollowNeverGoesOnFromADivergedState) {
-  EXPECT_TRUE(expect_all_hold(Grouping::rank, 1000, false).fell_back);
+  EXPECT_TRUE(expect_all_hold(Grouping::rank, seeds(1000), false).fell_back);
 }
 
 TEST(Simulation, NoticesEachSafetyRuleThatIsTakenOut) {

@@ -26,12 +26,12 @@ class DynamicNames {
     if (!is_elf || header.e_type != ET_DYN || header.e_ident[EI_CLASS] != ELFCLASS64) return;
     std::vector<Elf64_Shdr> sections(header.e_shnum);
     if (!read_at(header.e_shoff, sections.data(), sections.size() * sizeof(Elf64_Shdr))) return;
+    const auto symbols = std::ranges::find(sections, SHT_DYNSYM, &Elf64_Shdr::sh_type);
+    if (symbols == sections.end() || symbols->sh_link >= sections.size()) return;
     constexpr std::size_t kLongestTable = 64 << 20;
-    for (const Elf64_Shdr& section : sections) {
-      if (section.sh_type != SHT_DYNSYM || section.sh_link >= sections.size()) continue;
-      names_.resize(std::min(sections[section.sh_link].sh_size, kLongestTable));
-      if (!read_at(sections[section.sh_link].sh_offset, names_.data(), names_.size())) names_.clear();
-    }
+    const Elf64_Shdr& table = sections[symbols->sh_link];
+    names_.resize(std::min({table.sh_size, kLongestTable, static_cast<std::size_t>(lseek(file_.get(), 0, SEEK_END))}));
+    if (!read_at(table.sh_offset, names_.data(), names_.size())) names_.clear();
   }
 
   bool empty() const { return names_.empty(); }

@@ -1,15 +1,13 @@
 #include <gtest/gtest.h>
 #include <malloc.h>
 
-#include <cstdlib>
-
 #include "runtime/test/simulation.h"
+#include "seeds.h"
 
 namespace belay::runtime::simulation {
 namespace {
 
-// BELAY_SEEDS asks for a longer search.
-int seed_count() { return std::getenv("BELAY_SEEDS") ? std::atoi(std::getenv("BELAY_SEEDS")) : 150; }
+int seed_count() { return seeds(150); }
 
 Scenario random_scenario(int seed, Recovery recovery) {
   std::mt19937_64 random(seed);

@@ -216,7 +216,8 @@ BELAY_EXPORT pid_t getpid() noexcept { return known_process(SYS_getpid); }
 BELAY_EXPORT pid_t getppid() noexcept { return known_process(SYS_getppid); }
 BELAY_EXPORT pid_t gettid() noexcept { return known_thread(); }
 
-BELAY_EXPORT long syscall(long number, ...) noexcept {
+// Like libc's, it reads six arguments however many were passed, which AddressSanitizer would report.
+BELAY_EXPORT __attribute__((no_sanitize_address)) long syscall(long number, ...) noexcept {
   long arguments[6];
   va_list list;
   va_start(list, number);

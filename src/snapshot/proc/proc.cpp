@@ -88,6 +88,7 @@ Mapping parse_heading(Scanner line) {
   mapping.range.begin = line.number(16);
   mapping.range.end = line.number(16);
   const std::string_view access = line.word();
+  if (access.size() != 4) fail("the kernel lists a mapping in a form that Belay does not know");
   mapping.protection =
       (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0) | (access[2] == 'x' ? PROT_EXEC : 0);
   mapping.shared = access[3] == 's';
@@ -111,7 +112,7 @@ std::vector<Mapping> parse_mappings(std::string_view text) {
   std::vector<Mapping> mappings;
   for (Scanner lines(text); lines;) {
     const std::string_view line = lines.line();
-    if (line[0] >= 'A' && line[0] <= 'Z') {
+    if (!mappings.empty() && !line.empty() && line[0] >= 'A' && line[0] <= 'Z') {
       parse_detail(line, mappings.back());
     } else {
       mappings.push_back(parse_heading(Scanner(line)));

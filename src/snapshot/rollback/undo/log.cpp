@@ -39,6 +39,7 @@ std::optional<Entry> read_entry(const File& file, std::uint64_t& offset, std::ui
   if (checksum(encoded) != prefix.checksum) return std::nullopt;
   Entry entry{.note = control::decode<Note>(encoded), .data_offset = offset + sizeof prefix + prefix.length};
   if (entry.note.kind > Kind::kBlind) fail("{} was written by a newer Belay; restart with that one", file.path());
+  if (entry.note.bytes > kPieceBytes) return std::nullopt;
   offset = entry.data_offset + stored_bytes(entry.note);
   return offset <= file_length ? std::optional(std::move(entry)) : std::nullopt;
 }

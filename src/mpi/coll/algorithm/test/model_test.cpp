@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "mpi/coll/algorithm/test/simulation.h"
+#include "seeds.h"
 
 namespace belay::mpi::algorithm::test {
 namespace {
@@ -204,7 +205,7 @@ void for_trials(bool inter, void (*test)(Trial&)) {
   std::iota(sizes.begin(), sizes.end(), inter ? 2 : 1);
   sizes.insert(sizes.end(), {33, 64, 71});
   for (const int size : sizes) {
-    for (int round = 0; round < (inter ? 4 : size <= 17 ? 24 : 12); ++round) {
+    for (int round = 0; round < seeds(inter ? 4 : size <= 17 ? 24 : 12); ++round) {
       const std::uint64_t seed = (GTEST_FLAG_GET(random_seed) * 100ULL + size) * 100 + round;
       SCOPED_TRACE(testing::Message() << size << " ranks, seed " << seed);
       Trial trial(size, seed, inter);
