@@ -224,9 +224,11 @@ def applications(bench: Bench) -> list[Table]:
             return times
 
         ways = {name: bench.belay(), f"{name}, a checkpoint every second": bench.belay("--dir", JOB, "--every", "1s")}
-        own = {name: bench.libraries.launcher(library, 2)}
-        contenders = {"Belay": partial(run, ways), "its own MPI": lambda: dict.fromkeys(ways, run(own)[name])}
-        rows = compare(contenders, min(bench.rounds, 3))
+
+        def run_own() -> Values:
+            return dict.fromkeys(ways, run({name: bench.libraries.launcher(library, 2)})[name])
+
+        rows = compare({"Belay": partial(run, ways), "its own MPI": run_own}, min(bench.rounds, 3))
         if not min(results) or not math.isclose(min(results), max(results), rel_tol=1e-7):
             raise Failure(f"the results of {name} disagree: {results}")
         return rows
