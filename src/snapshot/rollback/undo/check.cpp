@@ -1,14 +1,20 @@
-#include "snapshot/rollback/undo/apply.h"
-#include "snapshot/rollback/undo/unseen.h"
+#include <unistd.h>
 
 #include "base/trust.h"
+#include "snapshot/rollback/undo/apply.h"
+#include "snapshot/rollback/undo/unseen.h"
 
 namespace belay::snapshot::rollback {
 namespace {
 
 constexpr const char* kSubstituted = "another user has put something in its place, or in its folder's";
 
-bool was_substituted(const std::string& path) { return status_of(path) && is_substitute(path); }
+// A link of the user's own is never followed here, so it does not matter where it leads.
+bool was_substituted(const std::string& path) {
+  const std::optional<struct stat> status = status_of(path);
+  if (status && S_ISLNK(status->st_mode) && status->st_uid == geteuid()) return was_substituted(parent_path(path));
+  return status && is_substitute(path);
+}
 
 std::optional<std::string> fault_of_name(const Plan& plan, const std::string& path, const Plan::Source& source) {
   if (was_substituted(parent_path(path)) || was_substituted(path)) return kSubstituted;
@@ -110,7 +116,8 @@ std::vector<std::string> check_plan(Plan& plan, const Request& request) {
     return lost;
   });
   std::erase_if(plan.attributes, [&](const auto& entry) {
-    return !plan.contents.contains(entry.first) && was_substituted(entry.first) && give_up_on(entry.first, kSubstituted);
+    return !plan.contents.contains(entry.first) && was_substituted(entry.first) &&
+           give_up_on(entry.first, kSubstituted);
   });
   std::erase_if(plan.contents, [&](auto& entry) {
     if (!give_up_on(entry.first, fault_of_content(plan, entry.first, entry.second))) {
