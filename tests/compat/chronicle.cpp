@@ -28,6 +28,7 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
   const std::string suffix = "-" + std::to_string(rank);
+  const std::string copy = "cat latest" + suffix + " >> copied" + suffix;
   std::vector<double> field(kCells, rank + 1.0);
   std::vector<double> halo(kCells);
 
@@ -45,7 +46,6 @@ int main(int argc, char** argv) {
       own += field[cell] = 0.6 * field[cell] + 0.3 * halo[cell] + 1.0 / (cell + 1);
     put("appended" + suffix, "a", step, own);
     put("latest" + suffix, "w", step, own);
-    const std::string copy = "cat latest" + suffix + " >> copied" + suffix;
     if (argc > 2 && std::system(copy.c_str()) != 0) MPI_Abort(MPI_COMM_WORLD, 1);
     double total = 0;
     MPI_Allreduce(&own, &total, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
