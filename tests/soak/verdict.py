@@ -52,15 +52,15 @@ def check_leftovers(trial):
 
 def check_messages(trial, expected):
     """A rank that crashes or diverges is recovered from, which would hide the fault from all other checks."""
-    lines = trial.errors.read_text().splitlines()
-    for line in lines:
+    text = trial.errors.read_text()
+    for line in text.splitlines():
         assert not line.startswith("WRONG"), line
         if line.startswith("belay: "):
             assert not re.search(r"damaged|SIG(SEGV|BUS|ABRT|ILL|FPE)|hung", line), line
             assert not (trial.plan.replayable and FALLBACK.search(line) and not GOOD_CAUSE.search(line)), line
     # An MPI library and ssh have their own say when a peer dies, so there may be more lines than the program's.
-    lost = set(expected.splitlines()) - set(lines)
-    assert not lost, f"missing from standard error: {sorted(lost)}"
+    lost = [line for line in expected.splitlines(keepends=True) if line not in text]
+    assert not lost, f"missing from standard error: {lost}"
 
 
 def judge(trial):

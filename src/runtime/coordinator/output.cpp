@@ -10,6 +10,11 @@ namespace {
 
 // A longer line is shown in pieces.
 constexpr std::size_t kLongestHeldLine = std::size_t{1} << 20;
+constexpr std::size_t kRememberedErrors = 1024;
+
+std::uint64_t add_letter(std::uint64_t hash, unsigned char byte) {
+  return std::isalpha(byte) ? hash * 131 + byte : hash;
+}
 
 }  // namespace
 
@@ -27,12 +32,10 @@ void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
     const bool plain = at.column == 0 && source.shown <= Position(at.lines, 0);
     const std::string_view lines = bytes.substr(0, (plain ? bytes.rfind('\n') : end) + 1);
     bytes.remove_prefix(lines.size());
-    const bool whole = at.held.size() == at.column;
-    const bool reworded =
-        stream == Stream::kErr && whole && remember_errors(rank, at.lines, at.held + std::string(lines));
+    const bool inserted = stream == Stream::kErr && follow_errors(rank, lines);
     if (plain) {
       print_lines(rank, stream, lines);
-    } else if (reworded) {
+    } else if (inserted) {
       print_lines(rank, stream, at.held.append(lines));
     } else {
       at.held.append(lines);
@@ -44,24 +47,40 @@ void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
     at = {.lines = at.lines + std::count(lines.begin(), lines.end(), '\n')};
     source.shown = std::max(source.shown, Position(at.lines, 0));
   }
+  if (stream == Stream::kErr) follow_errors(rank, bytes);
   at.held.append(bytes);
   at.column += bytes.size();
   if (at.held.size() >= kLongestHeldLine) show_held(rank, stream);
 }
 
-bool OutputMerger::remember_errors(int rank, std::uint64_t first, std::string_view lines) {
-  auto& remembered = errors_[rank];
-  bool reworded = false;
-  Wording line{.lines = first + 1};
-  for (const unsigned char byte : lines) {
-    if (std::isalpha(byte)) line.letters = line.letters * 131 + byte;
+bool OutputMerger::follow_errors(int rank, std::string_view bytes) {
+  Source& source = sources_[rank][static_cast<int>(Stream::kErr)];
+  Wording& wording = wordings_[rank];
+  std::uint64_t line = source.at.lines;
+  for (const unsigned char byte : bytes) {
+    if (wording.current) *wording.current = add_letter(*wording.current, byte);
     if (byte != '\n') continue;
-    Wording& before = remembered[line.lines % remembered.size()];
-    reworded |= before.lines == line.lines && before.letters != line.letters;
-    if (before.lines <= line.lines) before = line;
-    line = {.lines = line.lines + 1};
+    const std::optional<std::uint64_t> letters = std::exchange(wording.current, 0);
+    if (line++ < source.shown.first) return letters && realign(source, wording.shown, *letters);
+    wording.shown.push_back(letters.value_or(0));
+    if (wording.shown.size() > kRememberedErrors) wording.shown.pop_front();
   }
-  return reworded;
+  return false;
+}
+
+bool OutputMerger::realign(Source& source, std::deque<std::uint64_t>& shown, std::uint64_t letters) {
+  const auto ahead = static_cast<std::ptrdiff_t>(source.shown.first - source.at.lines);
+  if (ahead > std::ssize(shown)) return false;
+  const auto place = shown.end() - ahead;
+  const auto found = std::find(place, shown.end(), letters);
+  if (found == shown.end()) {
+    shown.insert(place, letters);
+    ++source.shown.first;
+    return true;
+  }
+  source.shown.first -= found - place;
+  shown.erase(place, found);
+  return false;
 }
 
 void OutputMerger::note_writer(int rank, Stream stream) {
@@ -120,6 +139,10 @@ void OutputMerger::rewind(int rank, const Marks& marks) {
     const store::OutputMark& mark = sources_.at(rank)[static_cast<int>(stream)].at = marks[static_cast<int>(stream)];
     if (mark.lines != 0 || mark.column != 0) note_writer(rank, stream);
   }
+  const store::OutputMark& errors = marks[static_cast<int>(Stream::kErr)];
+  if (errors.column == 0 && !wordings_.contains(rank)) return;
+  wordings_[rank].current = errors.held.size() == errors.column ? std::optional<std::uint64_t>(0) : std::nullopt;
+  follow_errors(rank, errors.held);
 }
 
 }  // namespace belay::runtime

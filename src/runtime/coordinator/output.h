@@ -1,10 +1,11 @@
 // Merges the ranks' output line by line, with no I/O, and remembers how much of it has been shown. After a rollback the
 // ranks write some lines again, and these are dropped. Lines are counted, not bytes, since a repeated line may differ
-// in a time stamp. On standard error the last lines before a rollback are often a dying rank's or its library's last
-// words, which will not come again; so there a line is shown, too, if its letters differ from those in its place.
+// in a time stamp. Standard error also holds lines that belong to one life only, such as a dying rank's last words or a
+// library's complaint about a peer. So there the count is corrected, by matching the lines' letters.
 #pragma once
 
 #include <array>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string_view>
@@ -40,21 +41,22 @@ class OutputMerger {
     store::OutputMark at;
     Position shown;
   };
+  // Hashes of the letters in lines of standard error.
   struct Wording {
-    std::uint64_t lines = 0;  // up to and with this one
-    std::uint64_t letters = 0;
+    std::deque<std::uint64_t> shown;           // of the last lines before Source::shown
+    std::optional<std::uint64_t> current = 0;  // none if the line's beginning is unknown
   };
-  static constexpr std::size_t kRememberedErrors = 256;
 
-  // Returns whether one of the lines stands where another was shown.
-  bool remember_errors(int rank, std::uint64_t first, std::string_view lines);
+  // These return true for a line that has not been shown, although later ones have.
+  bool follow_errors(int rank, std::string_view bytes);
+  static bool realign(Source& source, std::deque<std::uint64_t>& shown, std::uint64_t letters);
   void note_writer(int rank, Stream stream);
   void show_held(int rank, Stream stream);
   void print_lines(int rank, Stream stream, std::string_view lines);
 
   std::vector<std::array<Source, 2>> sources_;
   std::map<int, std::vector<std::pair<Stream, std::string>>> waiting_;
-  std::map<int, std::array<Wording, kRememberedErrors>> errors_;  // the last lines of each rank
+  std::map<int, Wording> wordings_;
   bool tagged_;
   Print print_;
   // For each stream, the only rank that has written to it, or kNoRank if several have.

@@ -77,11 +77,12 @@ TEST(Output, AnyCutsAndRollbacksPrintTheTextOnce) {
     std::mt19937 random(seed);
     std::string text, printed;
     while (text.size() < 60) text += "ab\n"[random() % 3];
+    const Stream stream = seed % 2 == 0 ? Stream::kOut : Stream::kErr;
     OutputMerger merger(1, false, [&](Stream, std::string_view bytes) { printed += bytes; });
     std::pair<std::size_t, OutputMerger::Marks> saved;
     for (std::size_t at = 0; at < text.size();) {
       const std::string piece = text.substr(at, 1 + random() % 8);
-      merger.add(0, Stream::kOut, piece);
+      merger.add(0, stream, piece);
       at += piece.size();
       if (random() % 3 == 0) merger.show_prompts();
       if (random() % 4 == 0) saved = {at, merger.marks(0)};
@@ -129,6 +130,17 @@ TEST(Output, LastWordsHideNoLaterError) {
     merger.add(0, Stream::kErr, "gence\n");
   }
   EXPECT_EQ(printed, "warning at 9:59\nthe peer is gone\nbacktrace\nno convergence\n");
+}
+
+TEST(Output, AComplaintOfOneLifeMovesNoOtherLine) {
+  std::string printed;
+  OutputMerger merger(1, false, [&](Stream, std::string_view bytes) { printed += bytes; });
+  for (const char* life :
+       {"reset\nstep 1\nstep 2\n", "step 1\nrefused\nstep 2\nstep 3\n", "step 1\nstep 2\nstep 3\nstep 4\n"}) {
+    merger.rewind(0, {});
+    merger.add(0, Stream::kErr, life);
+  }
+  EXPECT_EQ(printed, "reset\nstep 1\nstep 2\nrefused\nstep 3\nstep 4\n");
 }
 
 TEST(Binding, SharesWholeCoresAndNeverSqueezesThreads) {
