@@ -255,7 +255,7 @@ def end(trial, status):
     trial.release()
     if trial.chance.random() < 0.5:
         linger(trial, 0.1)
-        kill(trial, status, " as the job ends")
+        trial.struck_at_the_end = bool(kill(trial, status, " as the job ends"))
 
 
 def choose(trial, brief):

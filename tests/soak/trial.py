@@ -40,6 +40,7 @@ class Trial:
         self.launcher = None
         self.command = None  # the last that was begun
         self.excused = set()  # the statuses with which the launcher may end now
+        self.struck_at_the_end = False
         self.step = -1
         self.began = time.monotonic()
         self.layout = ["-n", plan.ranks, *(plan.some_hosts(self.chance, cluster) if cluster else ())]

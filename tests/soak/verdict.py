@@ -46,7 +46,8 @@ def check_leftovers(trial):
     trial.await_no_process()
     if trial.cluster:
         trial.cluster.assert_idle()
-    litter = [*trial.machine.litter(), *trial.home.glob("belay-*")]
+    # Only a daemon that ends in good order clears the --local-dir.
+    litter = [*trial.machine.litter(), *(() if trial.struck_at_the_end else trial.home.glob("belay-*"))]
     assert not litter, f"left behind: {litter}"
 
 
