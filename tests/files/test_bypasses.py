@@ -94,6 +94,22 @@ def test_a_program_that_cannot_be_followed_is_refused_only_if_it_changed_a_file(
     assert f"{scribe.work / 'log'} cannot be rolled back" in text and "tee, which has privileges of its own" in text
 
 
+def test_a_static_child_is_refused_by_name_where_the_kernel_is_too_old_to_follow_it(job):
+    scribe = bypass(job, "shell", f"setarch --uname-2.6 '{TALLY}' >> output")
+    scribe.lose_work()
+    text = refusal(scribe)
+    assert f"{scribe.work / 'count'} cannot be rolled back" in text and "seccomp cannot stand in" in text
+
+
+def test_an_excluded_program_is_not_followed(job):
+    scribe = bypass(job, "shell", "env -i /usr/bin/grep Seccomp_filters: /proc/self/status >> seen")
+    scribe.lose_work()
+    scribe.set_limit(NO_LIMIT)
+    belay("restart", job.folder)
+    assert contents(scribe.work) != scribe.undisturbed
+    scribe.finish("--from", 1, "--exclude", "/usr/bin/grep")
+
+
 def test_what_others_do_beside_the_job_is_left_alone(job):
     scribe = bypass(job, "shell", f"'{TALLY}' >> output")
     notes = scribe.work / "notes"

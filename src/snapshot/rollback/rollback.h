@@ -1,7 +1,8 @@
 // Files belong to the state: the rank's side.
 //
 // From the first checkpoint on, libc's functions that change files are preceded by a durable note of what they are
-// about to destroy (undo/log.h), and a restart puts that back (restore.h). The time from one checkpoint or restore to
+// about to destroy (undo/log.h), and a restart puts that back (restore.h). A child that does not go through them runs
+// under belay-follow (follow/main.cpp). The time from one checkpoint or restore to
 // the next is an interval. Within one, each name and each byte is noted at most once, and what lies past a file's end
 // never.
 //

@@ -34,7 +34,7 @@ std::string Caller::folder() const { return thread_ == 0 ? "/proc/thread-self" :
 // One by which this process finds the same thing from `target.fd` if it is the caller, and else from anywhere.
 std::string Caller::path_of(const Target& target) const {
   if (thread_ == 0) return target.path != nullptr ? target.path : "";
-  const std::string start = target.fd == AT_FDCWD ? folder() + "/cwd" : fmt::format("{}/fd/{}", folder(), target.fd);
+  std::string start = target.fd == AT_FDCWD ? folder() + "/cwd" : fmt::format("{}/fd/{}", folder(), target.fd);
   if (target.path == nullptr) return start;
   std::string path;
   while (path.find('\0') == path.npos) {
@@ -52,7 +52,8 @@ std::string Caller::path_of(const Target& target) const {
   for (const auto& [own, inside] : kOwnPaths) {
     if (is_under(path, own)) return folder().append(inside).append(path, own.size());
   }
-  return path.starts_with('/') ? folder() + "/root" + path : path.empty() ? start : join(start, path);
+  if (path.empty()) return start;
+  return path.starts_with('/') ? folder() + "/root" + path : join(start, path);
 }
 
 std::string Caller::name_of(const Target& target) const { return canonical_name(target.fd, path_of(target).c_str()); }
