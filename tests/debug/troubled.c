@@ -72,6 +72,7 @@ static void be_slow(MPI_Comm solver) {
     MPI_Barrier(solver);
   }
   if (is("late")) {
+    MPI_Barrier(solver);  // so that the connection exists
     rank == 0 ? compute() : receive(0, 0, MPI_COMM_WORLD);
     send(1 - rank, 0);
     if (rank == 0) receive(1, 0, MPI_COMM_WORLD);
