@@ -47,8 +47,10 @@ soak: all
 	cmake --build build --target random_program
 	$(PYTHON) tests/soak/run.py $(SOAK)
 
-# The simulators try a tenth of their seeds, and leave out the one case that is about the memory of a large job.
-sanitized = BELAY_SEED_PERCENT=10 BELAY_TEST_SEEDS=8 GTEST_FILTER='-*TenThousandHosts*' $(PYTHON) -m pytest -n auto
+# The simulators try a tenth of their seeds. Left out are the case that weighs a large job's memory, and the two long
+# searches that test the simulators themselves.
+sanitized = BELAY_SEED_PERCENT=10 BELAY_TEST_SEEDS=8 BELAY_PATIENCE=300 \
+  GTEST_FILTER='-*TenThousandHosts*:*NoticesEachSafetyRule*:*CatchesOutputThatOvertakes*' $(PYTHON) -m pytest -n auto
 
 sanitize:
 	@$(install_packages) build sanitize

@@ -11,8 +11,11 @@ if(BELAY_TESTS)
   target_compile_definitions(unit_guest PRIVATE BELAY_GUEST_STUB="$<TARGET_FILE:belay-guest>")
 endif()
 if(BELAY_SANITIZE MATCHES address)
-  # This code runs on the guest's stacks, and leaves them without unwinding. The sanitizer's marks would stay there.
-  target_compile_options(belay_guest PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:-mllvm;-asan-stack=0>")
+  # ASan needs its own thread-local data and knows only the host's stacks, and this code runs with neither. UBSan stays.
+  target_compile_options(belay_guest PRIVATE -fno-sanitize=address)
+  target_compile_options(unit_guest PRIVATE -fno-sanitize=address)
+  # Like the kernel, it passes three arguments to every signal handler, however many that declares.
+  target_compile_options(belay_guest PRIVATE -fno-sanitize=function)
   # A process has room for one sanitizer, and the guest lives in another's.
   target_compile_options(belay-guest PRIVATE -fno-sanitize=all)
   target_link_options(belay-guest PRIVATE -fno-sanitize=all)

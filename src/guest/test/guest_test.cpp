@@ -247,3 +247,6 @@ TEST(GuestBoot, NamesAMissingStub) {
 
 }  // namespace
 }  // namespace belay::guest
+
+// A crash must have its default action here, even under AddressSanitizer.
+extern "C" const char* __asan_default_options() { return "handle_segv=0"; }  // NOLINT: the sanitizer's name for it
