@@ -8,7 +8,9 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${BELAY_SANITIZE};-fno-sanitize-recover=all>")
 add_link_options(-fsanitize=${BELAY_SANITIZE})
 if(BELAY_SANITIZE STREQUAL thread)
-  add_link_options(-fno-sanitize-link-c++-runtime) # its operator new cannot be replaced, as a simulator needs
+  # As C++, Clang would link an operator new that cannot be replaced, as the channel's simulator needs.
+  add_link_options(--driver-mode=gcc)
+  string(APPEND CMAKE_CXX_STANDARD_LIBRARIES " -lstdc++ -lm")
 endif()
 # An index past the end of a vector or a view is often still inside some allocation.
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
