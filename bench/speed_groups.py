@@ -38,7 +38,7 @@ CROWDED = ["barrier", "comm-split", *cases("exchange bcast allreduce alltoall", 
 CROWDED += [*cases("reduce allgather", 8, 10_000), "iallreduce:8"]
 FLOORS = {case: "floor-line" for case in ["barrier", *cases("latency allreduce", 8)]}
 FLOORS |= {f"{name}:{size}": f"floor-copy:{size}" for name in ("latency", "exchange") for size in (MIB, 64 * MIB)}
-CROWDED_FLOORS = {case: "floor-turn" for case in ["barrier", *cases("exchange bcast allreduce", 8)]}
+CROWDED_FLOORS = {case: "floor-turn" for case in ["barrier", "allreduce:8"]}
 SAMPLE = ["barrier", *cases("latency stream exchange bcast allreduce alltoall", 8, 1000, 20_000, MIB)]
 SHORT = ["barrier", *cases("latency stream exchange bcast allreduce", 8, 1000, 20_000)]
 

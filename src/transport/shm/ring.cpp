@@ -7,9 +7,13 @@
 #include <utility>
 
 #include "arch/syscall.h"
+#include "arch/timing.h"
 
 namespace belay::transport {
 namespace {
+
+// Each look at the reader's counter costs the reader a cache miss, so a full ring is left to drain for a while.
+constexpr std::uint64_t kTicksBetweenAsking = 2 * arch::kTicksPerMicrosecond;
 
 // The lines of so short a frame can all be on their way at once.
 constexpr std::size_t kLongestShortFrame = 640;
@@ -29,9 +33,13 @@ RingWriter::RingWriter(std::byte* memory, std::size_t bytes, RingProgress* progr
   // A ring that outgrows its first page gets the others in one call, which is much cheaper than a fault for each.
   if (!std::exchange(populated_, true)) arch::syscall(SYS_madvise, begin_, size, MADV_POPULATE_WRITE);
   const std::uint64_t behind = position(std::min(at_ + footprint(bytes), end_));  // that line must be free too
-  if (behind >= consumed_ + size) ask_reader();
+  if (behind >= consumed_ + size) {
+    if (arch::ticks() - found_full_at_ < kTicksBetweenAsking) return false;
+    ask_reader();
+  }
   stop_ = begin_ + std::min<std::uint64_t>(consumed_ + size - lap_start_, size);
   if (behind < consumed_ + size) return true;
+  found_full_at_ = arch::ticks();
   if (!progress_->writer_waits.load(std::memory_order_relaxed)) progress_->writer_waits.store(true);
   return false;
 }

@@ -102,6 +102,7 @@ class RingWriter : public RingEnd {
   std::byte* clear_until_ = nullptr;  // and those up to here to have held no payload
   std::size_t expected_ = 0;
   std::uint64_t consumed_ = 0;
+  std::uint64_t found_full_at_ = 0;
   std::vector<std::uint8_t> held_payload_;  // for each line
   bool populated_ = false;
 };

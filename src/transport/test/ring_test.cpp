@@ -25,6 +25,10 @@ TEST(Ring, GivesBackExactlyWhatWasWrittenWhateverTheStaleBytes) {
         std::vector<std::uint32_t> words(1 + random() % (random() % 2 == 0 ? 8 : kLongestWords));
         for (auto& word : words) word = (1 + random() % 2) << 30 | random() % 64;
         std::byte* room = writer.reserve(4 * words.size());
+        // A writer that has found the ring full does not look again at once.
+        for (int tries = 0; !room && expected.empty() && tries < 1'000'000; ++tries) {
+          room = writer.reserve(4 * words.size());
+        }
         ASSERT_TRUE(room || !expected.empty()) << "an empty ring had no room; seed " << seed;
         if (!room) continue;
         std::memcpy(room, words.data(), 4 * words.size());
