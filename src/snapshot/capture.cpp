@@ -1,6 +1,7 @@
 #include "snapshot/capture.h"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include <arch/cpu_features.h>
@@ -27,6 +28,28 @@ constexpr std::pair<std::string_view, Region::Flag> kRegionFlags[] = {
 bool is_private_page(std::uint64_t entry) {
   constexpr std::uint64_t kPresent = 1ULL << 63, kSwapped = 1ULL << 62, kFilePage = 1ULL << 61, kGuard = 1ULL << 58;
   return (entry & (kPresent | kSwapped)) && !(entry & (kFilePage | kGuard));
+}
+
+// An address from `start` on, before which no page is in use. Reading the page map takes seconds for each terabyte of
+// sparse memory; PAGEMAP_SCAN, from Linux 6.7, passes over empty page tables. Debian 12's headers lack it.
+std::uintptr_t skip_unused_pages(const File& page_map, std::uintptr_t start, std::uintptr_t end) {
+  constexpr std::uint64_t kPresentOrSwapped = 1 << 3 | 1 << 4;
+  struct {
+    std::uint64_t start, end, categories;
+  } found{};
+  struct {
+    std::uint64_t size, flags, start, end, walk_end, vec, vec_len, max_pages;
+    std::uint64_t category_inverted, category_mask, category_anyof_mask, return_mask;
+  } scan{.size = sizeof scan,
+         .start = start,
+         .end = end,
+         .vec = reinterpret_cast<std::uintptr_t>(&found),
+         .vec_len = 1,
+         .max_pages = 1,
+         .category_anyof_mask = kPresentOrSwapped,
+         .return_mask = kPresentOrSwapped};
+  const long regions = system_call(SYS_ioctl, page_map.fd(), _IOWR('f', 16, scan), &scan);
+  return regions < 0 ? start : regions == 0 ? scan.walk_end : found.start;
 }
 
 bool is_zero(const char* page) { return page[0] == 0 && std::memcmp(page, page + 1, kPageBytes - 1) == 0; }
@@ -123,6 +146,9 @@ void Capture::add_touched_pages(const Area& area) {
     }
     for (std::size_t i = 0; i < count; ++i, address += kPageBytes) {
       if (is_private_page(entries[i])) writer_.add(address);
+    }
+    if (address < mapping.range.end && !is_private_page(entries[count - 1])) {
+      address = skip_unused_pages(page_map_, address, mapping.range.end);
     }
   }
 }

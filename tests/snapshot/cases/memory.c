@@ -28,6 +28,17 @@ CASE(heap_and_stack_grow) {
   CHECK(descend(1500) == 1500);
 }
 
+// Gaps of every size from a page up.
+CASE(scattered_pages_of_sparse_memory) {
+  const size_t vast = (size_t)32 << 30;
+  char* sparse = map(vast, MAP_PRIVATE | MAP_NORESERVE, -1);
+  for (size_t at = kPage; at < vast; at *= 2) sparse[at - 1] = sparse[at] = sparse[at + at / 2] = 7;
+  sparse[vast - 1] = 7;
+  await_restore();
+  for (size_t at = kPage; at < vast; at *= 2) CHECK(sparse[at - 1] == 7 && sparse[at] == 7 && sparse[at + at / 2] == 7);
+  CHECK(sparse[vast - 1] == 7);
+}
+
 CASE(protected_and_advised_memory) {
   char* hidden = map(kPage, MAP_PRIVATE, -1);
   char* unforked = map(kPage, MAP_PRIVATE, -1);
