@@ -102,6 +102,4 @@ Fd rejoin(const Membership& membership) {
   return call_with(membership.plan.coordinator, note::Rejoin{membership.self}, Clock::now() + kCallLimit);
 }
 
-Fd call_coordinator(const Contact& contact) { return call_with(contact, note::Control{}, Clock::now() + kCallLimit); }
-
 }  // namespace belay::launch

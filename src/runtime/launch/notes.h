@@ -63,12 +63,8 @@ struct Rejoin {
   BELAY_FIELDS(daemon)
 };
 
-struct Control {
-  BELAY_FIELDS()
-};
-
-// The first on every connection. A command of another version may send Control, so it stays in front.
-using First = std::variant<Control, Attach, CheckIn, StartForMe, Rejoin>;
+// The first on every connection.
+using First = std::variant<Attach, CheckIn, StartForMe, Rejoin>;
 
 }  // namespace note
 }  // namespace belay::launch

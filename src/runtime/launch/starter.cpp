@@ -238,10 +238,6 @@ class Starter::State : public std::enable_shared_from_this<State> {
     deliver(std::move(link), [this, note](Fd given) { events_.orphan(note.daemon, std::move(given)); });
   }
 
-  void admit(const note::Control&, Fd link) {
-    if (events_.command) deliver(std::move(link), events_.command);
-  }
-
   // Outcomes.
 
   void succeed(int daemon) {

@@ -56,9 +56,6 @@ Membership join();
 // Failure if the coordinator is gone too, at once if that was the parent.
 Fd rejoin(const Membership& membership);
 
-// For a command such as `belay checkpoint`, on any host. Blocks for a few seconds at most, or throws a Failure.
-Fd call_coordinator(const Contact& contact);
-
 // Starts the daemon of a host in some other way. It is to run `belay daemon` with `ticket` on standard input.
 using StartElsewhere = std::function<void(int daemon, const std::string& ticket)>;
 
@@ -70,9 +67,8 @@ class Starter {
     // A daemon did not start. `message` names its host, the cause and the next step. In the coordinator it need not be
     // a child.
     std::function<void(int daemon, const std::string& message)> failed;
-    // In the coordinator only: the other ends of rejoin() and call_coordinator().
+    // In the coordinator only: the other end of rejoin().
     std::function<void(int daemon, Fd link)> orphan;
-    std::function<void(Fd link)> command;
   };
 
   // Keep it for as long as the daemons run. Throws a Failure if the method cannot be used here.
