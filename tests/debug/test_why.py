@@ -1,6 +1,7 @@
 """`belay why` on jobs that hang, and on jobs that only seem to."""
 
 import re
+import socket
 
 import pytest
 
@@ -86,7 +87,7 @@ def test_a_message_that_the_network_holds_back_is_no_deadlock(tmp_path):
         assert ports
 
         def rules(verb):
-            orders = "".join(f"rule {verb} ipproto tcp sport {port} blackhole\n" for port in ports)
+            orders = "".join(f"rule {verb} ipproto {socket.IPPROTO_TCP} sport {port} blackhole\n" for port in ports)
             cluster.command("ip", "-batch", "-", on=a, input=orders)
 
         rules("add")

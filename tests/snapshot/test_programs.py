@@ -1,5 +1,6 @@
 """Language runtimes, restores in other surroundings, and what is refused."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -97,7 +98,7 @@ def test_cpu_without_a_feature_is_refused(process):
         ("import socket; it = socket.socket()", "it.close()", "a socket"),
         ("import subprocess; it = subprocess.Popen(['sleep', '100'])", "it.kill(); it.wait()", "a child process"),
         ("os.mkfifo('fifo'); it = os.open('fifo', os.O_RDWR)", "os.close(it)", "fifo"),
-        ("it, other = os.openpty()", "os.close(it); os.close(other)", "/dev/ptmx"),
+        ("it, other = os.openpty()", "os.close(it); os.close(other)", os.path.realpath("/dev/ptmx")),
     ],
 )
 def test_refusal_names_the_cause_and_does_no_harm(process, holding, letting_go, named):
