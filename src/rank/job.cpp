@@ -19,6 +19,14 @@ namespace {
 // Never destroyed: exit handlers may call MPI.
 rank::Agent* agent = nullptr;
 
+// glibc keeps freed memory only up to twice the largest mapped block that has been freed (mallopt(3),
+// M_MMAP_THRESHOLD). Other MPI libraries use the program's heap and so raise that. Without it, a program that allocates
+// its buffers at each step faults their pages in each time. This changes nothing if the user has set a threshold.
+void raise_malloc_thresholds() {
+  void* volatile block = std::malloc(8 << 20);
+  std::free(block);
+}
+
 void on_program_exit(int status, void* /*unused*/) {
   if (!agent->is_rank() || agent->has_left()) return;
   if (process.initialised) return agent->daemon().send(control::Exiting{status});
@@ -44,6 +52,7 @@ std::int64_t recorded_reading(int clock, std::int64_t now) {
 
 void join_job() {
   if (agent) return;
+  raise_malloc_thresholds();
   auto made = std::make_unique<rank::Agent>();
   rank::publish_plugin();
   const char* socket_name = std::getenv(control::kSocketVariable);
