@@ -20,11 +20,12 @@ struct Cut {
   std::uint64_t partition_bytes = 0;
 };
 
-// Pairs match in the order in which each side made them.
+// Pairs match in the order in which each side made them. No two that one rank receives have the same context.
 std::uint64_t pair_context(const Comm& comm, int peer, int tag, bool sending) {
   static auto& made = *new std::map<std::tuple<std::uint64_t, int, int, bool>, std::uint32_t>;
   const std::uint64_t pair = std::uint64_t{made[{comm.context(), peer, tag, sending}]++} << 32 | tag;
-  return comm.context() + kPartitionedContext + (pair + 1) * 0x9e3779b97f4a7c14;  // a multiple of 4
+  const auto sender = static_cast<std::uint64_t>(sending ? comm.rank() : peer);
+  return mix_context(mix_context(comm.context() + kPartitionedContext, pair), sender) + kPartitionedContext;
 }
 
 // A range of a buffer's packed form, as a buffer of its own.

@@ -194,6 +194,26 @@ TEST(Messages, PartitionsArriveOneByOneInTheReceiversCut) {
   for (MPI_Request& request : requests) OK(MPI_Request_free(&request));
 }
 
+TEST(Messages, PartitionsComeFromEveryRankUnderOneTag) {
+  const int own = suite::rank();
+  std::vector<int> in(suite::size(), -1);
+  std::vector<MPI_Request> sends(suite::size()), receives(suite::size());
+  for (int peer = 0; peer < suite::size(); ++peer) {
+    OK(MPI_Psend_init(&own, 1, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &sends[peer]));
+    OK(MPI_Precv_init(&in[peer], 1, 1, MPI_INT, peer, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &receives[peer]));
+    OK(MPI_Start(&sends[peer]));
+    OK(MPI_Start(&receives[peer]));
+    OK(MPI_Pready(0, sends[peer]));
+  }
+  for (int peer = 0; peer < suite::size(); ++peer) {
+    for (MPI_Request* request : {&sends[peer], &receives[peer]}) {
+      OK(MPI_Wait(request, MPI_STATUS_IGNORE));
+      OK(MPI_Request_free(request));
+    }
+    EXPECT_EQ(in[peer], peer);
+  }
+}
+
 TEST(Messages, WrongArgumentsGiveTheirErrorClass) {
   int value = 0;
   EXPECT_EQ(suite::error_class(MPI_Send(&value, 1, MPI_INT, suite::size(), 0, MPI_COMM_WORLD)), MPI_ERR_RANK);
