@@ -81,7 +81,8 @@ class Daemon {
   void beat() {
     if (suspended_ || dismissed_) return;
     children_.beat();
-    if (parent_->beat() > io::kBeatsToLoss && !coordinator_lives()) on_parent_lost();
+    const bool excused = coordinator_lives();  // before this beat, which cannot have been answered
+    if (parent_->beat() > io::kBeatsToLoss && !excused) on_parent_lost();
   }
 
   // A coordinator may be stopped, or wait for a file system, for as long as it likes: if it had died or given up this
@@ -91,7 +92,9 @@ class Daemon {
     tcp_info info{};
     socklen_t size = sizeof info;
     const bool remote = getsockopt(parent_->fd(), IPPROTO_TCP, TCP_INFO, &info, &size) == 0;
-    return !remote || std::chrono::milliseconds(info.tcpi_last_ack_recv) < io::kBeatsOfMargin * beat_period_;
+    // Once its buffer is full, only ever rarer probes are sent; so what counts is whether the last was answered.
+    const std::chrono::milliseconds unanswered(std::int64_t{info.tcpi_last_ack_recv} - info.tcpi_last_data_sent);
+    return !remote || (unanswered < io::kBeatsOfMargin * beat_period_ && info.tcpi_probes < 2);
   }
 
   void on_child_lost(int child, const std::string& cause) {
