@@ -204,6 +204,17 @@ class Cluster:
                 self.command("ip", "neighbour", "flush", "all", on=name, cwd="/")
 
     @contextlib.contextmanager
+    def small_sockets(self, host):
+        """The TCP connections that a host makes or accepts meanwhile hold only a page of unread data."""
+        setting = "/proc/sys/net/ipv4/tcp_rmem"
+        usual = self.command("cat", setting, on=host, cwd="/").stdout
+        self.command("tee", setting, input="4096 4096 4096", on=host, cwd="/")
+        try:
+            yield
+        finally:
+            self.command("tee", setting, input=usual, on=host, cwd="/")
+
+    @contextlib.contextmanager
     def replaced(self, host, path, by=None):
         """Makes one host see the file or folder `by` at `path`, or an empty folder."""
         self.command("mount", *(["--bind", by] if by else ["-t", "tmpfs", "empty"]), path, on=host, cwd="/")

@@ -23,13 +23,6 @@ def cluster(five_hosts):
     five_hosts.reset()
 
 
-@pytest.fixture
-def new_cluster():
-    """Hosts whose network no other test has disturbed."""
-    with Cluster(3) as started:
-        yield started
-
-
 def hosts_of(job):
     return [rank["host"] for rank in job.status()["ranks"]]
 
@@ -101,11 +94,12 @@ def test_a_host_that_is_cut_off_ends_its_ranks_before_they_are_replaced(cluster,
         await_death(doomed)
 
 
-def test_a_job_outlasts_a_stalled_launcher_but_not_one_that_is_cut_off(new_cluster, tmp_path):
-    cluster = new_cluster
-    a, b, c = cluster.hosts
-    job = cluster.job(tmp_path).run("-n", 2, *in_a_chain([a, b]), "--host-timeout", "2s", JOB, "solver", on=c)
-    advance(job).launcher.send_signal(signal.SIGSTOP)
+def test_a_job_outlasts_a_stalled_launcher_but_not_one_that_is_cut_off(cluster, tmp_path):
+    a, b, c = cluster.hosts[:3]
+    # The job's output then fills the launcher's socket at once, and its kernel acknowledges only ever rarer probes.
+    with cluster.small_sockets(c):
+        job = cluster.job(tmp_path).run("-n", 2, *in_a_chain([a, b]), "--host-timeout", "2s", JOB, "solver", on=c)
+        advance(job).launcher.send_signal(signal.SIGSTOP)
     time.sleep(3)
     job.launcher.send_signal(signal.SIGCONT)
     cluster.belay("checkpoint", "ck", on=c)
