@@ -2,6 +2,8 @@ belay_library(debug USES belay_control belay_base)
 target_compile_options(belay_debug PRIVATE -O1) # off every message's path, and much quicker to compile
 set_target_properties(belay_debug PROPERTIES UNITY_BUILD ON) # its headers take longer than its sources
 
+belay_unit_tests(debug USES belay_debug)
+
 add_library(belay_mpir STATIC mpir_symbols.c)
 target_compile_options(belay_mpir PRIVATE -g2)
 target_link_options(belay_mpir INTERFACE "LINKER:--export-dynamic-symbol=MPIR_*")

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/error.h"
@@ -23,6 +24,21 @@ Reader reader_of(const Target& target) {
     return pread(memory->get(), to, bytes, static_cast<off_t>(from)) == static_cast<ssize_t>(bytes);
   };
   return {fetch, target.layout};
+}
+
+// A rank may go on while it is read, and what it has freed meanwhile can look like anything.
+void drop_strangers(RankState& state, std::int64_t ranks) {
+  const auto outside = [&](std::int64_t rank) { return rank < 0 || rank >= ranks; };
+  std::size_t dropped = std::erase_if(state.communicators, [&](const Communicator& comm) {
+    if (comm.peer_count > ranks || std::ranges::any_of(comm.table, outside)) return true;
+    return comm.table.empty() &&
+           (outside(comm.first) || outside(comm.first + std::int64_t{comm.stride} * (comm.peer_count - 1)));
+  });
+  for (auto* queue : {&state.sends, &state.receives, &state.unexpected})
+    dropped += std::erase_if(*queue, [&](const Message& message) { return message.job_peer >= ranks; });
+  if (dropped == 0) return;
+  state.whole = false;
+  state.error = "its queues changed while they were read";
 }
 
 }  // namespace
@@ -63,10 +79,7 @@ Look decode_look(const std::vector<std::string>& parts, std::size_t ranks) {
     look[rank] = {.rank = rank, .error = "it has no process just now"};
   for (const std::string& part : parts) {
     auto state = control::decode<RankState>(part);
-    const auto strange = [&](const Message& message) { return message.job_peer >= std::ssize(look); };
-    for (auto* queue : {&state.sends, &state.receives, &state.unexpected}) {
-      if (std::erase_if(*queue, strange) != 0) state.whole = false;
-    }
+    drop_strangers(state, std::ssize(look));
     look.at(state.rank) = std::move(state);
   }
   return look;

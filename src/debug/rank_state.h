@@ -44,8 +44,10 @@ struct Message {
   bool moving = false;    // it is matched, or waits for room, and so needs only time
   bool synchronous = false;
   std::uint64_t order = 0;
-  bool awaited = false;  // it is one of the requests that the rank's wait was given
-  BELAY_FIELDS(context, tag, source, job_peer, bytes, buffer, blocking, moving, synchronous, order, awaited)
+  bool awaited = false;             // it is one of the requests that the rank's wait was given
+  std::uint64_t matched_bytes = 0;  // of the message that a moving receive has matched
+  BELAY_FIELDS(context, tag, source, job_peer, bytes, buffer, blocking, moving, synchronous, order, awaited,
+               matched_bytes)
 
   Traffic traffic() const { return static_cast<Traffic>(context & kTrafficMask); }
 };

@@ -212,7 +212,11 @@ void Reader::read_receives(Address endpoint, RankState& state) {
   for (const Address link : table(endpoint, layout_.filed_receives)) add(link);
   for (const Address link : list(endpoint + layout_.new_receives)) add(link);
   for (const Address message : table(endpoint, layout_.arriving)) {
-    if (const auto receive = get<Address>(message + layout_.message_receive)) add(receive).moving = true;
+    const auto link = get<Address>(message + layout_.message_receive);
+    if (link == 0) continue;
+    Message& receive = add(link);
+    receive.moving = true;
+    receive.matched_bytes = get<std::uint64_t>(message + layout_.message_bytes);
   }
   sort_oldest_first(state.receives);
   if (!state.waits.empty() && (state.call == "MPI_Probe" || state.call == "MPI_Mprobe")) {
@@ -307,7 +311,10 @@ std::string Reader::describe(int handle) {
                          get<char>(found + layout_.type_committed) ? "" : ", not committed");
     case ObjectKind::kRequest: {
       constexpr const char* kStates[] = {"inactive", "active", "complete"};
-      const std::string subject = describe(get<int>(found + layout_.request_subject));
+      // The program may have freed that, and its handle be another kind of object's by now.
+      const auto on = get<int>(found + layout_.request_subject);
+      const bool has_subject = kind_of(on) == ObjectKind::kComm || kind_of(on) == ObjectKind::kWindow;
+      const std::string subject = has_subject ? describe(on) : "";
       return fmt::format(
           "{} {}request{}{}", kStates[get<std::uint8_t>(found + layout_.request_state) % std::size(kStates)],
           get<char>(found + layout_.request_persistent) ? "persistent " : "", subject.empty() ? "" : " on ", subject);

@@ -116,6 +116,24 @@ contains
 #endif
   end subroutine
 
+  ! Belay refuses the sections whose gaps a call would not skip.
+  subroutine unusable_sections()
+#if defined(USE_MPI_F08) && defined(BELAY)
+    integer, asynchronous :: line(12)
+    type(MPI_Datatype) :: spread, column
+    type(MPI_Request) :: request
+    type(MPI_Win) :: window
+    call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
+    call MPI_Type_vector(2, 1, 3, MPI_INTEGER, spread)
+    call MPI_Type_create_resized(spread, 0_MPI_ADDRESS_KIND, 4_MPI_ADDRESS_KIND, column)
+    call MPI_Type_commit(column)
+    call MPI_Isend(line(1:12:2), 3, column, MPI_PROC_NULL, 0, MPI_COMM_SELF, request, ierror)
+    CHECK(ierror == MPI_ERR_BUFFER)
+    call MPI_Win_create(line(1:12:2), 24_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_SELF, window, ierror)
+    CHECK(ierror == MPI_ERR_BUFFER)
+#endif
+  end subroutine
+
   subroutine strings()
     character(MPI_MAX_OBJECT_NAME) :: name
     character(10) :: value
@@ -191,6 +209,7 @@ program main
   call messages()
   call collectives()
   call nonblocking_sections()
+  call unusable_sections()
   call strings()
   call attributes()
   call errors()

@@ -112,6 +112,17 @@ static void collectives(void) {
   MPI_Comm_free(&half);
 }
 
+/* Where only the root needs a handle, programs often leave it uninitialised in the other ranks. */
+static void ignored_handles(void) {
+  const size_t garbage = 0x7ead0000;
+  int all[size];
+  MPI_Gather(&rank, 1, MPI_INT, all, 1, rank == 0 ? MPI_INT : (MPI_Datatype)garbage, 0, MPI_COMM_WORLD);
+  CHECK(rank != 0 || all[size - 1] == size - 1);
+  all[rank] = rank;
+  MPI_Allgather(MPI_IN_PLACE, 0, (MPI_Datatype)garbage, all, 1, MPI_INT, MPI_COMM_WORLD);
+  CHECK(all[size - 1] == size - 1);
+}
+
 static void communicators(void) {
   int result, source, destination, periodic = 0, weighted;
   MPI_Comm comm;
@@ -291,6 +302,7 @@ int main(int argc, char** argv) {
   MPI_Barrier(MPI_COMM_WORLD);
   many_requests();
   collectives();
+  ignored_handles();
   communicators();
   datatypes();
   attributes();

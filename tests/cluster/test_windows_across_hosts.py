@@ -1,5 +1,6 @@
 """Windows whose ranks are on several hosts, or come to be."""
 
+from debug.troubles import column, why
 from harness import program, wait_until
 
 
@@ -25,3 +26,13 @@ def test_ranks_that_share_a_window_move_only_together(cluster, tmp_path):
     done = job.belay("restart", "--hosts", f"{b}:1,{c}:1,{a}:1")
     assert done.stdout.endswith("right\n")
     assert job.hosts() == [b, b, b]
+
+
+def test_neighbours_find_each_other_when_a_restart_falls_inside_the_split(cluster, tmp_path):
+    a, b = cluster.hosts[:2]
+    job = cluster.job(tmp_path).run("--hosts", f"{a}:2,{b}:2", program("neighbours"))
+    why(job, lambda answer: column(answer, "call") == ["MPI_Comm_split_type"] * 3 + [None], ask=cluster.belay)
+    job.checkpoint()
+    job.kill()
+    (tmp_path / "go").touch()
+    assert job.belay("restart", "--hosts", f"{a}:4").stdout == "2\n" * 4

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <initializer_list>
 
 #define OMPI_SKIP_MPICXX
 #include <ompi/debuggers/msgq_interface.h>
@@ -63,19 +64,23 @@ void print_communicator() {
     for (mqs_pending_operation each; CALL(mqs_next_operation)(nullptr, &each) == mqs_ok;) {
       std::printf("  %s: peer %ld, tag %ld, %ld bytes\n", names[queue], each.desired_global_rank, each.desired_tag,
                   each.desired_length);
+      if (each.status == mqs_st_pending) continue;
+      std::printf("    %s: peer %ld, tag %ld, %ld bytes\n", each.status == mqs_st_matched ? "matched" : "complete",
+                  each.actual_global_rank, each.actual_tag, each.actual_length);
     }
   }
+}
+
+bool ask(const char* name, mqs_taddr_t handle, void* result) {
+  using Call = int (*)(void*, void*, void*, void*, mqs_taddr_t, void*);
+  return reinterpret_cast<Call>(dlsym(plugin, name))(nullptr, image_info, nullptr, process_info, handle, result) == 0;
 }
 
 // By its Fortran handle in the standard ABI.
 template <class Info>
 Info* query(const char* to_c, const char* to_info, mqs_taddr_t handle) {
-  using Call = int (*)(void*, void*, void*, void*, mqs_taddr_t, void*);
-  const auto call = [&](const char* name, void* result) {
-    return reinterpret_cast<Call>(dlsym(plugin, name))(nullptr, image_info, nullptr, process_info, handle, result) == 0;
-  };
   Info* info = nullptr;
-  return call(to_c, &handle) && call(to_info, &info) ? info : nullptr;
+  return ask(to_c, handle, &handle) && ask(to_info, handle, &info) ? info : nullptr;
 }
 
 void print_handles(const void* basic, const void* image, const void* process) {
@@ -103,6 +108,11 @@ void print_handles(const void* basic, const void* image, const void* process) {
     }
   }
   std::puts(query<ErrorHandlerInfo>("mpidbg_errhandler_f2c", "mpidbg_errhandler_query", 0x141)->name);
+  for (const mqs_taddr_t address : {0, 0x10000}) {
+    StatusInfo* status = nullptr;
+    REQUIRE(ask("mpidbg_status_query", address, &status));
+    std::printf("status at %#lx: flags %d\n", address, status->flags);
+  }
 }
 
 }  // namespace

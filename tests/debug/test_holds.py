@@ -61,8 +61,8 @@ def test_an_event_holds_the_rank_tells_the_user_and_then_takes_its_course(job, e
     pids = wait_held(start(job, "--debug-on", "crash,error,abort", "--notify", notify, TROUBLED, event))
     wait_until(told.exists, "the notice")
     assert told.read_text().replace("'", "") == f"{event} 1 {pids[1]} {BELAY} debug {job.folder} --rank 1\n"
-    wait_until(lambda: stopped(pids[0]) == (event == "request"), "the other rank to stop if that was asked")
     assert place_of(f"the {event}") in gdb(job, 1, "bt")
+    wait_until(lambda: stopped(pids[0]) == (event == "request"), "the other rank to stop if that was asked")
     belay("release", job.folder)
     job.wait(status)
 

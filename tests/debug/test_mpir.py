@@ -49,7 +49,8 @@ def test_the_table_follows_a_recovery_and_the_fifo_starts_a_tool_daemon(job):
     job.checkpoint()
     os.kill(before[1], signal.SIGKILL)
     wait_until(lambda: job.status()["recoveries"] == 1, "the recovery")
-    assert table() == job.wait_running().pids() != before
+    after = job.wait_running().pids()
+    assert table() == after != before
 
     asked = attach('set var MPIR_executable_path = "touch"', 'set var MPIR_server_arguments = "one\\0two"', "print MPIR_attach_fifo")
     with open(re.search(r'= "([^"\\]+)', asked)[1], "wb") as fifo:

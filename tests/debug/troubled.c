@@ -107,6 +107,23 @@ static void fill_queues(MPI_Comm solver) {
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+// Rank 1's receive has its message, but rank 0 computes and does not pack the rest.
+static void stall_in_a_message(MPI_Comm solver) {
+  enum { kLength = 1 << 20 };
+  static int values[2 * kLength];
+  MPI_Datatype alternate;
+  MPI_Type_vector(kLength, 1, 2, MPI_INT, &alternate);
+  MPI_Type_commit(&alternate);
+  MPI_Request request;
+  if (rank == 0) {
+    MPI_Isend(values, 1, alternate, 1, 13, solver, &request);
+    compute();
+  } else {
+    MPI_Irecv(values, 2 * kLength, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, solver, &request);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void fail(MPI_Comm solver) {
   int* volatile nowhere = NULL;
   if (is("crash")) *nowhere = 0;                                  // the crash
@@ -130,6 +147,7 @@ int main(int argc, char** argv) {
   deadlock(solver);
   be_slow(solver);
   if (is("queues")) fill_queues(solver);
+  if (is("stall")) stall_in_a_message(solver);
   if (rank == 1) fail(solver);
   if (!is("tag")) MPI_Barrier(solver);
   puts("done");

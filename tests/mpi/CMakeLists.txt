@@ -9,3 +9,7 @@ endforeach()
 add_library(mpi_suite STATIC EXCLUDE_FROM_ALL suite.cpp)
 target_compile_options(mpi_suite PRIVATE -O0)
 target_link_libraries(mpi_suite PUBLIC mpi_abi GTest::gtest)
+
+set(core "${PROJECT_SOURCE_DIR}/src/mpi/core")
+belay_test_program(handle_limit SOURCES handle_limit.cpp "${core}/object.cpp" "${core}/error.cpp"
+                   USES belay_mpi_headers belay_base GTest::gtest_main)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import BUILD, belay
+from harness import BUILD, belay, command, program
 
 SUITES = sorted(BUILD.glob("test-bin/mpi_*"))
 SHAPES = [(1, "auto"), (2, "auto"), (3, "mpich"), (4, "openmpi"), (5, "auto"), (8, "auto")]
@@ -15,3 +15,7 @@ SHAPES = [(1, "auto"), (2, "auto"), (3, "mpich"), (4, "openmpi"), (5, "auto"), (
 def test_suite(suite, ranks, library):
     output = belay("run", "-n", ranks, "--mpi", library, suite).stdout
     assert re.search(r"^[1-9]\d* cases passed$", output, re.MULTILINE), output
+
+
+def test_the_limit_on_handles():
+    assert "[  PASSED  ] 1 test" in command(program("handle_limit")).stdout

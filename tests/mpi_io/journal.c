@@ -1,7 +1,7 @@
 // Works on three MPI files in rounds until a file "go" appears, then checks all that they hold.
 //
 //   grid     grows through a strided view and the individual pointers, by split collective writes
-//   log      grows through the shared pointer
+//   log      grows through the shared pointer, in atomic mode
 //   tally    is incremented in place, so it is right only if a restart rolls it back
 #include <mpi.h>
 #include <stdio.h>
@@ -68,6 +68,7 @@ int main(int argc, char** argv) {
   MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
   MPI_File grid = open_file("grid", 1);
   MPI_File log = open_file("log", 0);
+  MPI_File_set_atomicity(log, 1);
   MPI_File tally = open_file("tally", 1);
   int rounds = 0;
   for (int go = 0; !go; ++rounds) {

@@ -77,10 +77,6 @@ struct CInvokers {
     return Abi::error(call_user<int>(function, Abi::handle(HandleKind::Datatype, type), extent, state));
   }
 
-  static MPI_T_cb_safety safety(MPI_T_cb_safety standard) {
-    return static_cast<MPI_T_cb_safety>(Abi::value(Family::safety, standard));
-  }
-
   static constexpr mpi::Invokers kTable = {std::numeric_limits<Count>::max(),
                                            reduce,
                                            handle_error,
@@ -90,8 +86,7 @@ struct CInvokers {
                                            free_request,
                                            cancel_request,
                                            convert,
-                                           file_extent,
-                                           safety};
+                                           file_extent};
 };
 
 template <class Abi, class Count, class Function>

@@ -85,8 +85,7 @@ struct FortranInvokers {
                                            free_request,
                                            cancel_request,
                                            convert,
-                                           file_extent,
-                                           nullptr};
+                                           file_extent};
 };
 
 }  // namespace

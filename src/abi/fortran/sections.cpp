@@ -57,8 +57,11 @@ void TypedSection::describe(const Descriptor& section) {
   MPI_Count lower = 0;
   MPI_Count extent = 0;
   if (count_ <= 0 || belay_MPI_Type_get_extent_c(item, &lower, &extent) != MPI_SUCCESS) return;
+  MPI_Count first = 0;
+  MPI_Count length = 0;
+  belay_MPI_Type_get_true_extent_c(item, &first, &length);
   const auto element_size = static_cast<MPI_Count>(section.element_size);
-  usable_ = extent > 0 && element_size % extent == 0 &&
+  usable_ = extent > 0 && first >= 0 && first + length <= extent && element_size % extent == 0 &&
             count_ <= element_size / extent * static_cast<MPI_Count>(element_count(section));
   if (!usable_) return;
 

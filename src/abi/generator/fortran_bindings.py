@@ -136,8 +136,9 @@ def with_sections(function: Function, target: str) -> str:
         types[name], arguments[name] = "Descriptor*", f"{name}->base"
         refusal = f'return refuse_section("{function.c_name}", ierror); '
         if "Datatype" not in kinds:
-            continue
-        if blocking:
+            if buffer.direction == "inout":  # memory that the library keeps, as for a window
+                body += f"if (!{name}->contiguous()) {refusal}"
+        elif blocking:
             body += f"PackedSection {name}_section({name}, Flow::{buffer.direction}); "
             arguments[name] = f"{name}_section.address()"
         elif kinds[index + 1 : index + 3] in (["int", "Datatype"], ["Count", "Datatype"]) and not collective:

@@ -1,7 +1,8 @@
 // The C ABI of Open MPI 4 and 5. A handle is a pointer.
 //
 // A predefined one is the address of an exported object, which the loader may have copied into the program; so the
-// object holds its own standard handle. A user's handle points nowhere: it is odd, with the number in its other bits.
+// addresses are known only once the library is loaded. A user's handle points nowhere: it is odd, with the number in
+// its other bits. No handle is followed, since one that a call ignores may be uninitialised.
 #pragma once
 
 #include "abi/skin/skin.h"
@@ -19,10 +20,24 @@ using FileHandle = Handle;
 extern __attribute__((visibility("default")))
 const Handle kPredefinedObjects[kPredefinedHandles] asm("belay_openmpi_objects");
 
+// The way back: a hash table with linear probing, which c_symbols.cpp fills.
+struct ObjectSlot {
+  Handle object;
+  void* standard;
+};
+inline constexpr int kObjectSlotBits = 10;
+extern __attribute__((visibility("default"))) ObjectSlot object_slots[1 << kObjectSlotBits] asm("belay_openmpi_slots");
+
+// The object's slot, or the empty one where it would be.
+inline ObjectSlot& slot_of(Handle object) {
+  std::size_t at = reinterpret_cast<std::uintptr_t>(object) * 0x9e3779b97f4a7c15 >> (64 - kObjectSlotBits);
+  while (object_slots[at].object != object && object_slots[at].object) at = (at + 1) % std::size(object_slots);
+  return object_slots[at];
+}
+
 inline void* load_handle(HandleKind, Handle handle) {
   const auto bits = reinterpret_cast<std::uintptr_t>(handle);
-  if (bits & 1) return reinterpret_cast<void*>(bits >> 1);
-  return bits >= kFirstUserHandle ? handle_of(handle->standard) : nullptr;
+  return bits & 1 ? reinterpret_cast<void*>(bits >> 1) : slot_of(handle).standard;
 }
 
 inline void store_handle(const void* standard, Handle& handle) {

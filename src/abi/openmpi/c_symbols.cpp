@@ -3,6 +3,18 @@
 
 namespace belay::abi {
 
+ObjectSlot object_slots[1 << kObjectSlotBits];
+static_assert(std::size(object_slots) > kPredefinedHandles);
+
+namespace {
+
+[[gnu::constructor]] void fill_object_slots() {
+  for (const Handle object : kPredefinedObjects)
+    if (object) slot_of(object) = {object, handle_of(object->standard)};
+}
+
+}  // namespace
+
 // Datatypes that no MPI standard has. A program may name them; using one is MPI_ERR_TYPE.
 BELAY_VARIABLE(PredefinedObject, short_complex, ompi_mpi_c_short_float_complex) = {};
 BELAY_VARIABLE(PredefinedObject, complex_pair, ompi_mpi_2cplex) = {};

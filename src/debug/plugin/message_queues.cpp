@@ -43,21 +43,19 @@ PendingOperation pending_operation(const ProcessInfo& info, const Communicator& 
   for (int peer = 0; send && peer < comm.peer_count; ++peer) {
     if (comm.job_rank(peer) == message.job_peer) local = peer;
   }
-  const auto bytes = static_cast<long>(message.bytes);
-  PendingOperation result{kPending,
-                          local,
-                          message.job_peer,
-                          message.tag == kAnyTag,
-                          message.tag,
-                          bytes,
-                          unexpected,
-                          message.buffer,
-                          local,
-                          message.job_peer,
-                          message.tag,
-                          bytes,
-                          {}};
-  if (!send && message.moving) result.status = kMatched;
+  const bool matched = !send && message.moving;
+  PendingOperation result{.status = matched ? kMatched : kPending,
+                          .desired_local_rank = local,
+                          .desired_global_rank = message.job_peer,
+                          .tag_wild = message.tag == kAnyTag,
+                          .desired_tag = message.tag,
+                          .desired_length = static_cast<long>(message.bytes),
+                          .system_buffer = unexpected,
+                          .buffer = message.buffer,
+                          .actual_local_rank = local,
+                          .actual_global_rank = message.job_peer,
+                          .actual_tag = message.tag,
+                          .actual_length = static_cast<long>(matched ? message.matched_bytes : message.bytes)};
   store_text(result.extra_text[0], unexpected ? "" : message.blocking ? "of a blocking call" : "of a request");
   if (message.synchronous) store_text(result.extra_text[1], "synchronous");
   return result;

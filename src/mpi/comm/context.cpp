@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <mpi.h>
 
-#include <unordered_map>
-
 #include "mpi/comm/context_book.h"
 #include "mpi/core/process.h"
 
@@ -19,11 +17,9 @@ ContextBook& context_book() {
 
 }  // namespace
 
-std::uint64_t next_context_for(std::uint64_t identity) {
-  static constinit std::unordered_map<std::uint64_t, std::uint64_t>* uses = nullptr;
-  if (!uses) uses = new std::unordered_map<std::uint64_t, std::uint64_t>;
+std::uint64_t next_context_for(std::uint64_t identity, std::uint64_t parent) {
   // Counting down keeps these apart from the children of a communicator whose context is `identity`.
-  return mix_context(identity, --(*uses)[identity]);
+  return mix_context(identity, -context_book().count_use(parent, identity));
 }
 
 void claim_context(std::uint64_t context) {

@@ -29,7 +29,8 @@ constexpr std::uint64_t mix_context(std::uint64_t context, std::string_view text
 }
 
 // For a communicator that not all members of a parent make: a new context for each call with the same `identity`.
-std::uint64_t next_context_for(std::uint64_t identity);
+// The calls are counted for as long as the `parent` context lasts, or without one for ever.
+std::uint64_t next_context_for(std::uint64_t identity, std::uint64_t parent = 0);
 
 // A rank claims each context in which it will receive. A clash ends the job whatever the error handlers say, since the
 // other members do not see it and may have sent already.

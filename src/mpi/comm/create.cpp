@@ -58,20 +58,14 @@ class DuplicateRequest final : public Request {
 
 }  // namespace
 
-Ref<Group> subgroup(const Comm& parent, std::vector<int> job_ranks) {
-  Ref<Group> group = Group::of(std::move(job_ranks));
-  if (!group->predefined()) group->session = parent.session();
-  return group;
-}
-
 Ref<Comm> split(Comm& parent, std::optional<std::int64_t> colour, int key) {
   const SplitChoice own{colour.value_or(0), key, colour.has_value()};
   const std::uint64_t context = mix_context(parent.next_context(), own.colour);
   std::vector<int> local = peers_of_colour(parent.local(), own);
   Ref<Group> remote;
-  if (parent.inter()) remote = subgroup(parent, peers_of_colour(parent, own));
+  if (parent.inter()) remote = subgroup(parent.group(), peers_of_colour(parent, own));
   if (local.empty() || (remote && remote->size() == 0)) return {};
-  return make<Comm>(context, subgroup(parent, std::move(local)), remote);
+  return make<Comm>(context, subgroup(parent.group(), std::move(local)), remote);
 }
 
 MPI_Comm publish_child(const Ref<Comm>& child, const Comm& parent) {
@@ -142,7 +136,7 @@ void api::Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* n
   required(newcomm, "newcomm") = MPI_COMM_NULL;
   if (members.rank() == MPI_UNDEFINED) return;
   const std::uint64_t identity = mix_context(mix_context(parent.context(), members.digest()), tag);
-  *newcomm = publish_child(comm_over(Group::from(group), next_context_for(identity)), parent);
+  *newcomm = publish_child(comm_over(Group::from(group), next_context_for(identity, parent.context())), parent);
 }
 
 void api::Comm_create_from_group(MPI_Group group, const char* stringtag, MPI_Info info, MPI_Errhandler errhandler,

@@ -8,8 +8,12 @@
 
 namespace belay::mpi {
 
-// The part of `parent`'s group that has these ranks of the job.
-Ref<Group> subgroup(const Comm& parent, std::vector<int> job_ranks);
+// A group of these ranks of the job, in the session of `origin`.
+inline Ref<Group> subgroup(const Group& origin, std::vector<int> job_ranks) {
+  Ref<Group> group = Group::of(std::move(job_ranks));
+  if (!group->predefined()) group->session = origin.session;
+  return group;
+}
 
 // Collective. Null for a rank without a colour, and for one whose colour the remote group lacks.
 Ref<Comm> split(Comm& parent, std::optional<std::int64_t> colour, int key);

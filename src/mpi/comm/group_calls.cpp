@@ -1,16 +1,14 @@
 // The MPI_Group_* calls.
 
 #include "mpi/api.h"
-#include "mpi/comm/group.h"
+#include "mpi/comm/create.h"
 #include "mpi/core/error.h"
 
 namespace belay::mpi {
 namespace {
 
 MPI_Group publish_subgroup(std::vector<int> job_ranks, const Group& origin) {
-  const Ref<Group> group = Group::of(std::move(job_ranks));
-  if (!group->predefined()) group->session = origin.session;
-  return group->publish();
+  return subgroup(origin, std::move(job_ranks))->publish();
 }
 
 void check_group_rank(const Group& group, std::int64_t rank) {

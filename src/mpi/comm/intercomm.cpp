@@ -61,7 +61,7 @@ Ref<Group> learn_remote_group(Comm& local, int leader, Side& remote) {
   coll::broadcast(local, remote.job_ranks.data(), remote.list_bytes(), leader);
   for (const int member : remote.job_ranks)
     if (local.group().contains(member)) error(MPI_ERR_COMM, "rank {} of the job is in both groups", member);
-  return subgroup(local, std::move(remote.job_ranks));
+  return subgroup(local.group(), std::move(remote.job_ranks));
 }
 
 void check_local_leader(int leader, const Group& group) {
@@ -123,7 +123,7 @@ void api::Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm* newintracomm) 
   std::vector<int> second = comm.peers().job_ranks();
   if (std::pair(own_high, first[0]) > std::pair(remote_high[0], second[0])) first.swap(second);
   first.insert(first.end(), second.begin(), second.end());
-  result = publish_child(make<Comm>(comm.next_context(), subgroup(comm, std::move(first))), comm);
+  result = publish_child(make<Comm>(comm.next_context(), subgroup(comm.group(), std::move(first))), comm);
 }
 
 }  // namespace belay::mpi

@@ -18,9 +18,13 @@ constexpr std::string_view kSharedMemoryResource = "mpi_shared_memory";
 using Colour = std::optional<std::int64_t>;
 
 // Ranks count as neighbours if they began on one host and are on one now. So a restart on fewer hosts changes no
-// answer, and after any other the ranks of one colour can still share memory.
+// answer, and after any other the ranks of one colour can still share memory. The colour is the lowest such rank, since
+// a host's number may change while some ranks are in the split and others have yet to come, or before a replay.
 std::int64_t host_colour() {
-  return std::int64_t{process.first_hosts[process.rank]} << 32 | process.hosts[process.rank];
+  const auto hosts_of = [](int rank) { return std::pair(process.first_hosts[rank], process.hosts[rank]); };
+  int lowest = 0;
+  while (hosts_of(lowest) != hosts_of(process.rank)) ++lowest;
+  return lowest;
 }
 
 Colour resource_colour(const HardwareResource& resource) {

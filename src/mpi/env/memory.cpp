@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
+#include "arch/cpu.h"
 #include "mpi/api.h"
 #include "mpi/core/error.h"
 #include "mpi/core/gate.h"
@@ -11,10 +12,9 @@
 namespace belay::mpi {
 
 std::size_t wanted_alignment(const Hints& hints) {
-  constexpr std::size_t kCacheLine = 64;
   const std::string* text = hints.find("mpi_minimum_memory_alignment");
   const std::size_t asked = text ? std::strtoull(text->c_str(), nullptr, 10) : 0;
-  return std::has_single_bit(asked) ? std::max(asked, kCacheLine) : kCacheLine;
+  return std::has_single_bit(asked) ? std::max(asked, arch::kCacheLine) : arch::kCacheLine;
 }
 
 void* allocate_for_program(MPI_Aint bytes, std::size_t alignment) {

@@ -12,6 +12,7 @@
 #include "mpi/api.h"
 #include "mpi/coll/coll.h"
 #include "mpi/core/process.h"
+#include "mpi/info/text.h"
 #include "mpi/io/agreement.h"
 #include "mpi/io/scratch.h"
 #include "mpi/io/transfer.h"
@@ -34,7 +35,7 @@ constexpr std::size_t kShortSievedRun = kBytesPerSystemCall / 4;
 std::string path_from(const char* filename) {
   const std::string_view name = &required(filename, "filename");
   for (const std::string_view prefix : {"ufs:", "nfs:", "xfs:", "lustre:", "gpfs:", "panfs:", "beegfs:"}) {
-    if (strncasecmp(filename, prefix.data(), prefix.size()) == 0) return std::string(name.substr(prefix.size()));
+    if (equal_ignoring_case(name.substr(0, prefix.size()), prefix)) return std::string(name.substr(prefix.size()));
   }
   if (name.empty()) error(MPI_ERR_BAD_FILE, "the file name is empty");
   return std::string(name);
@@ -154,6 +155,32 @@ void File::note_change() const {
   if (job_ranks_.size() > 1) note_unrepeatable(job_ranks_, "it writes a file together with other ranks");
 }
 
+void File::set_atomic(bool wanted) {
+  check_same(*comm, wanted, "flag");
+  if (wanted && !(mode & MPI_MODE_RDONLY)) {
+    in_first_rank(*comm, [&] { return storage.raise_beacon(comm->context()), 0; });
+    Verdict verdict;
+    verdict.attempt([&] { check_locks_meet(); });
+    verdict.agree(*comm);
+  }
+  atomic = wanted;
+}
+
+void File::check_locks_meet() {
+  if ((mode & MPI_MODE_RDONLY) || locks_met_at_ == counters().restarts) return;
+  if (!storage.sees_beacon(comm->context())) {
+    // Its holder may have died, which is for recovery to mend. An answer shows that it lives.
+    shared_pointer->advance(0);
+    if (!storage.sees_beacon(comm->context())) {
+      error(MPI_ERR_UNSUPPORTED_OPERATION,
+            "atomic mode needs file locks that hold between hosts, and those on {} do not; have its file system "
+            "mounted with global locks, or use another",
+            path);
+    }
+  }
+  locks_met_at_ = counters().restarts;
+}
+
 void api::File_open(MPI_Comm comm, const char* filename, int amode, MPI_Info info, MPI_File* fh) {
   required(fh, "fh") = MPI_FILE_NULL;
   Comm& parent = intracommunicator(comm);
@@ -171,6 +198,8 @@ void api::File_open(MPI_Comm comm, const char* filename, int amode, MPI_Info inf
 
 void api::File_close(MPI_File* fh) {
   const Ref<File> file = File::from(required(fh, "fh"));
+  // A slower rank may still have to look for the beacon.
+  if (file->atomic) coll::barrier(*file->comm);
   Verdict closed;
   closed.attempt([&] { file->storage.close(); });
   // After an error the handle stays, so that its error handler can be found, and closing it again succeeds.
@@ -264,11 +293,7 @@ void api::File_get_type_extent(MPI_File fh, MPI_Datatype datatype, MPI_Count* ex
   required(extent, "extent") = representation.in_file(Datatype::from(datatype))->extent();
 }
 
-void api::File_set_atomicity(MPI_File fh, int flag) {
-  File& file = File::from(fh);
-  check_same(*file.comm, flag != 0, "flag");
-  file.atomic = flag != 0;
-}
+void api::File_set_atomicity(MPI_File fh, int flag) { File::from(fh).set_atomic(flag != 0); }
 
 void api::File_get_atomicity(MPI_File fh, int* flag) { required(flag, "flag") = File::from(fh).atomic; }
 

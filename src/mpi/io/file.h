@@ -33,6 +33,11 @@ class File final : public Handled<File, MPI_File, Kind::file>, public HasErrorHa
   // Before anything that changes the file, which replay cannot repeat for one rank alone.
   void note_change() const;
 
+  // Collective.
+  void set_atomic(bool wanted);
+  // In atomic mode: throws unless this rank's locks keep the other ranks out. A restart may change that.
+  void check_locks_meet();
+
   // Whether runs of that length are better moved by aggregators than by their own rank.
   bool is_short_run(std::size_t bytes) const;
   // Collective, after the view or the settings have changed.
@@ -67,6 +72,7 @@ class File final : public Handled<File, MPI_File, Kind::file>, public HasErrorHa
 
  private:
   std::vector<int> job_ranks_;
+  std::optional<std::uint64_t> locks_met_at_;  // the count of restarts
 };
 
 }  // namespace belay::mpi

@@ -110,12 +110,7 @@ std::size_t transfer_alone(File& file, Direction direction, Stretch stretch, con
   const Run span = file.view.span_of(stretch);
   std::optional<Storage::Guard> atomicity;
   if (file.atomic) {
-    if (!file.on_one_host && file.storage.lock_reach() == LockReach::one_host) {
-      error(
-          MPI_ERR_UNSUPPORTED_OPERATION,
-          "atomic mode needs file locks that hold between hosts, and the file system of {} is mounted with local ones",
-          file.path);
-    }
+    file.check_locks_meet();
     atomicity.emplace(file.storage, span, reading ? Storage::Need::atomic_read : Storage::Need::atomic_write);
   }
   if (memory.layout || span.bytes != stretch.bytes || !file.view.ascending()) {

@@ -1,6 +1,5 @@
 #include "mpi/io/lock_reach.h"
 
-#include <linux/magic.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
@@ -10,20 +9,17 @@
 
 namespace belay::mpi {
 
-LockReach lock_reach_of(int fd) try {
-  constexpr long kLustre = 0x0bd00bd0;
-  constexpr long kBeeGfs = 0x19830326;
+bool locks_reach_all_hosts(int fd) try {
   struct statfs system {};
+  if (fstatfs(fd, &system) != 0) return false;
+  const LockReach reach = lock_reach_of_type(system.f_type);
+  if (reach != LockReach::as_mounted) return reach == LockReach::all_hosts;
   struct stat status {};
-  if (fstatfs(fd, &system) != 0) return LockReach::unknown;
-  // For these it depends on settings that the kernel does not show.
-  if (system.f_type == FUSE_SUPER_MAGIC || system.f_type == kBeeGfs) return LockReach::unknown;
-  if (system.f_type != NFS_SUPER_MAGIC && system.f_type != kLustre) return LockReach::all_hosts;
-  if (fstat(fd, &status) != 0) return LockReach::unknown;
-  return lock_reach_in(read_file("/proc/self/mountinfo"),
-                       fmt::format("{}:{}", major(status.st_dev), minor(status.st_dev)));
+  return fstat(fd, &status) == 0 &&
+         is_mounted_with_global_locks(read_file("/proc/self/mountinfo"),
+                                      fmt::format("{}:{}", major(status.st_dev), minor(status.st_dev)));
 } catch (const Failure&) {
-  return LockReach::unknown;
+  return false;
 }
 
 }  // namespace belay::mpi

@@ -1,11 +1,11 @@
 #include "mpi/io/settings.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <charconv>
 #include <optional>
 #include <string>
+
+#include "mpi/info/text.h"
 
 namespace belay::mpi {
 namespace {
@@ -15,8 +15,7 @@ constexpr std::size_t kLeastBuffer = 4096;
 constexpr std::size_t kGreatestBuffer = 256 << 20;
 
 // Reported back, and of no other effect.
-constexpr Hints::Known kInertFileHints[] = {
-    {"access_style", nullptr}, {"mpi_memory_alloc_kinds", "mpi,system"}, {"mpi_assert_memory_alloc_kinds", nullptr}};
+constexpr Hints::Known kInertFileHints[] = {{"access_style", nullptr}, {"mpi_assert_memory_alloc_kinds", nullptr}};
 
 std::optional<std::size_t> number_hint(const Hints& given, const char* key, int base = 10) {
   const std::string* text = given.find(key);
@@ -47,7 +46,7 @@ void parse_hint(const Hints& given, const char* key, std::size_t& bytes) {
 void parse_hint(const Hints& given, const char* key, Choice& choice) {
   const std::string* text = given.find(key);
   for (std::size_t i = 0; text && i < std::size(kChoiceNames); ++i) {
-    if (strcasecmp(text->c_str(), kChoiceNames[i]) == 0) choice = static_cast<Choice>(i);
+    if (equal_ignoring_case(*text, kChoiceNames[i])) choice = static_cast<Choice>(i);
   }
 }
 
@@ -69,6 +68,7 @@ void FileSettings::adopt(const Hints& given) {
 
 Hints FileSettings::in_effect() const {
   Hints hints = others_.with_presets(kInertFileHints);
+  hints.set(kMemoryKindsKey, kMemoryKinds);
   const bool aggregates = reading.aggregation != Choice::disable || writing.aggregation != Choice::disable;
   hints.set("collective_buffering", aggregates ? "true" : "false");
   hints.set("cb_nodes", hint_text(aggregators));

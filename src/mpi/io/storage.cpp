@@ -5,14 +5,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <arch/syscall.h>
 #include <cerrno>
 #include <cstring>
 #include <optional>
 
+#include "arch/syscall.h"
 #include "mpi/core/error.h"
 #include "mpi/core/gate.h"
+#include "mpi/core/process.h"
 #include "mpi/core/progress.h"
+#include "mpi/io/lock_reach.h"
 
 namespace belay::mpi {
 namespace {
@@ -22,6 +24,8 @@ constexpr Run kNoSievingFlag{kFileLimit + 1, 1};
 constexpr Run kUnusedByte{kFileLimit + 3, 1};
 // A longer transfer leaves the gate if it can.
 constexpr std::size_t kLongTransfer = 1 << 20;
+
+Run beacon_byte(std::uint64_t id) { return {kUnusedByte.end() + 1 + static_cast<std::int64_t>(id >> 4), 1}; }
 
 int error_class_of(int number) {
   switch (number) {
@@ -49,6 +53,13 @@ struct flock lock_request(Run span, int type) {
   request.l_start = span.offset;
   request.l_len = static_cast<off_t>(span.bytes);
   return request;
+}
+
+// The type of another handle's lock that would block this one: F_UNLCK for none, and nothing if the system cannot say.
+std::optional<int> lock_in_the_way(int fd, Run span, int type) {
+  struct flock probe = lock_request(span, type);
+  if (fcntl(fd, F_OFD_GETLK, &probe) != 0) return {};
+  return probe.l_type;
 }
 
 // Repeats `call(done)`, a read or write, until all is done or it returns 0. Both return minus the error number on
@@ -84,10 +95,7 @@ Storage::Guard::Guard(Storage& storage, Run span, Need need) : storage_(storage)
   }
   holds_ = storage.lock(span, need == Need::atomic_read ? F_RDLCK : F_WRLCK);
   storage.span_locked_ = holds_;
-  if (!holds_ && (need == Need::atomic_read || need == Need::atomic_write)) {
-    error(MPI_ERR_UNSUPPORTED_OPERATION, "atomic mode needs file locks, which the file system of {} does not offer",
-          storage.path_.c_str());
-  }
+  if (!holds_ && (need == Need::atomic_read || need == Need::atomic_write)) storage.refuse_atomic_mode();
 }
 
 Storage::Guard::~Guard() {
@@ -97,7 +105,7 @@ Storage::Guard::~Guard() {
 }
 
 bool Storage::Guard::allows_sieving() const {
-  return storage_.span_locked_ && storage_.readable_ && storage_.lock_reach() == LockReach::all_hosts &&
+  return storage_.span_locked_ && storage_.readable_ && storage_.has_global_locks() &&
          storage_.is_free(kNoSievingFlag, F_WRLCK);
 }
 
@@ -119,8 +127,9 @@ void Storage::open(const std::string& path, int flags, unsigned permissions) {
 
 void Storage::close() {
   if (!fd_) return;
-  // A forked child may share the descriptor, and would keep the lock alive.
+  // A forked child may share the descriptor, and would keep the locks alive.
   allow_sieving();
+  if (beacon_) try_lock(*beacon_, F_UNLCK);
   if (::close(fd_.release()) != 0 && errno != EINTR) file_error("close", path_);
 }
 
@@ -177,9 +186,25 @@ void Storage::sync() {
   if (try_lock(kUnusedByte, F_RDLCK) == Attempt::granted) try_lock(kUnusedByte, F_UNLCK);
 }
 
-LockReach Storage::lock_reach() {
-  if (!lock_reach_) lock_reach_ = lock_reach_of(fd_.get());
-  return *lock_reach_;
+void Storage::raise_beacon(std::uint64_t id) {
+  if (!lock(beacon_byte(id), readable_ ? F_RDLCK : F_WRLCK)) refuse_atomic_mode();
+  beacon_ = beacon_byte(id);
+}
+
+bool Storage::sees_beacon(std::uint64_t id) const {
+  const std::optional<int> found = lock_in_the_way(fd_.get(), beacon_byte(id), F_WRLCK);
+  return beacon_ || (found && found != F_UNLCK);
+}
+
+void Storage::refuse_atomic_mode() const {
+  error(MPI_ERR_UNSUPPORTED_OPERATION, "atomic mode needs file locks, which the file system of {} does not offer",
+        path_.c_str());
+}
+
+bool Storage::has_global_locks() {
+  const std::uint64_t restarts = counters().restarts;
+  if (std::exchange(reach_found_at_, restarts) != restarts) locks_are_global_ = locks_reach_all_hosts(fd_.get());
+  return locks_are_global_;
 }
 
 void Storage::expect_sieving(bool expected) {
@@ -191,10 +216,7 @@ void Storage::pause() const {
   if (gate.wanted() && !span_locked_) const Outside outside;
 }
 
-bool Storage::is_free(Run span, int type) const {
-  struct flock probe = lock_request(span, type);
-  return fcntl(fd_.get(), F_OFD_GETLK, &probe) == 0 && probe.l_type == F_UNLCK;
-}
+bool Storage::is_free(Run span, int type) const { return lock_in_the_way(fd_.get(), span, type) == F_UNLCK; }
 
 Storage::Attempt Storage::try_lock(Run span, int type) {
   struct flock request = lock_request(span, type);

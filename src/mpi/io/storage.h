@@ -9,6 +9,9 @@
 //
 // A span is locked only while the gate is held, and waiting for one is a poll, so a checkpoint never finds a span
 // locked and never waits for another rank. Where locks may not reach other hosts, nobody sieves for writing.
+//
+// Atomic mode cannot do without locks, so it tries them: one rank holds a *beacon*, a standing lock on another byte
+// past the data, and a rank that cannot see it knows that its locks and that rank's do not meet.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +21,6 @@
 
 #include "base/fd.h"
 #include "mpi/datatype/pattern.h"
-#include "mpi/io/lock_reach.h"
 
 namespace belay::mpi {
 
@@ -64,7 +66,10 @@ class Storage {
   void preallocate(std::int64_t size);
   void sync();
 
-  LockReach lock_reach();
+  // `id` tells this opening of the file from others. The beacon stays until the file is closed.
+  void raise_beacon(std::uint64_t id);
+  bool sees_beacon(std::uint64_t id) const;
+
   // Chooses between the two rules.
   void expect_sieving(bool expected);
   // Lets a checkpoint or another thread in, unless a span is locked.
@@ -73,6 +78,8 @@ class Storage {
  private:
   enum class Attempt : std::uint8_t { granted, busy, unsupported };
 
+  [[noreturn]] void refuse_atomic_mode() const;
+  bool has_global_locks();
   bool is_free(Run span, int type) const;
   Attempt try_lock(Run span, int type);
   bool lock(Run span, int type);
@@ -81,7 +88,9 @@ class Storage {
 
   Fd fd_;
   std::string path_;
-  std::optional<LockReach> lock_reach_;
+  std::optional<Run> beacon_;
+  std::optional<std::uint64_t> reach_found_at_;  // the count of restarts, each of which may bring other mounts
+  bool locks_are_global_ = false;
   bool readable_ = false;
   bool has_locks_ = true;
   bool expects_sieving_ = false;

@@ -26,7 +26,7 @@ Ref<Comm> leading_ranks(Comm& parent, int count) {
   if (parent.rank() >= count) return {};
   std::vector<int> members = parent.group().job_ranks();
   members.resize(count);
-  return make<Comm>(context, subgroup(parent, std::move(members)));
+  return make<Comm>(context, subgroup(parent.group(), std::move(members)));
 }
 
 void return_list(std::span<const int> list, int room, int* out, const char* name) {

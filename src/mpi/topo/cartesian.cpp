@@ -103,7 +103,7 @@ void api::Cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm* newcomm) {
   }
   const std::uint64_t context = mix_context(parent.next_context(), members.front());
   for (int& member : members) member = parent.job_rank_of_peer(member);
-  const Ref<Comm> child = make<Comm>(context, subgroup(parent, std::move(members)));
+  const Ref<Comm> child = make<Comm>(context, subgroup(parent.group(), std::move(members)));
   lay_grid(*child, std::move(part));
   result = publish_child(child, parent);
 }

@@ -8,10 +8,14 @@
 namespace belay::mpi {
 namespace {
 
-std::vector<int> rank_list(int count, const int* ranks, int size, const char* name) {
+enum class NoProcess : bool { refused, allowed };
+
+std::vector<int> rank_list(int count, const int* ranks, int size, const char* name,
+                           NoProcess no_process = NoProcess::refused) {
   if (count < 0) error(MPI_ERR_ARG, "the length of {} is {}", name, count);
   if (count > 0 && !ranks) null_argument(name);
-  for (int i = 0; i < count; ++i) check_topology_rank(ranks[i], size);
+  for (int i = 0; i < count; ++i)
+    if (ranks[i] != MPI_PROC_NULL || no_process == NoProcess::refused) check_topology_rank(ranks[i], size);
   return {ranks, ranks + count};
 }
 
@@ -130,8 +134,8 @@ void api::Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int 
   Comm& parent = intracommunicator(comm_old);
   MPI_Comm& result = required(comm_dist_graph, "comm_dist_graph");
   Topology graph;
-  graph.sources = rank_list(indegree, sources, parent.size(), "sources");
-  graph.destinations = rank_list(outdegree, destinations, parent.size(), "destinations");
+  graph.sources = rank_list(indegree, sources, parent.size(), "sources", NoProcess::allowed);
+  graph.destinations = rank_list(outdegree, destinations, parent.size(), "destinations", NoProcess::allowed);
   graph.weighted = sourceweights != MPI_UNWEIGHTED && destweights != MPI_UNWEIGHTED;
   if (graph.weighted) {
     graph.source_weights = weight_list(indegree, sourceweights);

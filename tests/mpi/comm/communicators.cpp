@@ -239,6 +239,17 @@ TEST(Topology, GridsShiftWrapAndDivide) {
   EXPECT_EQ(gathered_ranks(line), expected);
 }
 
+// As what MPI_Cart_shift gives at an edge, which programs pass on and MPICH takes.
+TEST(Topology, AnAdjacentNeighbourMayBeNoProcess) {
+  const int rank = suite::rank(), neighbours[] = {MPI_PROC_NULL, rank};
+  MPI_Comm graph = MPI_COMM_NULL;
+  OK(MPI_Dist_graph_create_adjacent(MPI_COMM_WORLD, 2, neighbours, MPI_UNWEIGHTED, 2, neighbours, MPI_UNWEIGHTED,
+                                    MPI_INFO_NULL, 0, &graph));
+  Ranks got{-7, -7};
+  OK(MPI_Neighbor_allgather(&rank, 1, MPI_INT, got.data(), 1, MPI_INT, graph));
+  EXPECT_EQ(got, (Ranks{-7, rank}));
+}
+
 TEST(Topology, OneRankMayDescribeAWholeRing) {
   const int size = suite::size(), rank = suite::rank();
   Ranks nodes(size), ones(size, 1), next(size), index(size);

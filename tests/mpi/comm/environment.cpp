@@ -181,6 +181,15 @@ TEST(Context, AClashIsSeenEvenAfterTheOlderOneWasFreed) {
   EXPECT_TRUE(book.claim(2 * ContextBook::kRemembered - 1)) << "the book grows without bound";
 }
 
+TEST(Context, UsesAreForgottenWithTheirParent) {
+  belay::mpi::ContextBook book;
+  EXPECT_EQ(book.count_use(4, 7), 1);
+  EXPECT_EQ(book.count_use(8, 7), 1);
+  book.release(8);
+  EXPECT_EQ(book.count_use(4, 7), 2);
+  EXPECT_EQ(book.count_use(8, 7), 1);
+}
+
 TEST(Error, TheProgramAddsAndRemovesItsOwnCodes) {
   int error_class = 0, code = 0, found = 0;
   OK(MPI_Add_error_class(&error_class));

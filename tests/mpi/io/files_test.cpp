@@ -44,6 +44,18 @@ TEST_F(Files, ReportAFullDevice) {
   EXPECT_EQ(error_class(MPI_File_write(file, &rank, 1, MPI_INT, MPI_STATUS_IGNORE)), MPI_ERR_NO_SPACE);
 }
 
+// Each rank has a file of its own, so its locks are as lost on the others as those of a host that keeps them to itself.
+TEST_F(Files, RefuseAtomicModeWhereLocksDoNotReachAllRanks) {
+  if (size == 1) return;
+  const std::string own = path + std::to_string(rank);
+  OK(MPI_File_open(MPI_COMM_WORLD, own.c_str(), MPI_MODE_CREATE | MPI_MODE_RDWR, MPI_INFO_NULL, &file));
+  EXPECT_EQ(error_class(MPI_File_set_atomicity(file, 1)), MPI_ERR_UNSUPPORTED_OPERATION);
+  int atomic = 1;
+  OK(MPI_File_get_atomicity(file, &atomic));
+  EXPECT_FALSE(atomic);
+  OK(MPI_File_delete(own.c_str(), MPI_INFO_NULL));
+}
+
 TEST_F(Files, HaveOneSharedPointer) {
   constexpr int kEach = 50;
   open();
