@@ -8,7 +8,7 @@
 //
 // One thread at a time calls a transport, though not always the same one. No call blocks, throws or uses the
 // application's malloc. A transport whose peer or library has died just stops moving bytes: noticing that is the
-// runtime's job. Peers are ranks of the job, and never the caller itself.
+// runtime's job. Peers are ranks of the job, and never the caller itself but in the Loopback.
 #pragma once
 
 #include <cstddef>
@@ -63,10 +63,12 @@ class Transport {
   virtual Limits limits() const = 0;
 
   // Room for the next frame to `peer`, 4-byte aligned, or null if there is none until the peer has taken some.
-  // commit() must follow before any other call but is_far().
+  // commit() must follow before any other call but streams().
   virtual std::byte* reserve(int peer, std::size_t bytes) = 0;
-  // Whether a frame of kLongFill bytes or more is best written past the cache.
+  // Whether so many bytes of a frame are best written past the cache.
   static constexpr std::size_t kLongFill = 1536;
+  bool streams(int peer, std::size_t bytes) { return bytes >= kLongFill && is_far(peer); }
+  // Whether the peer runs on a core that shares no cache with this one.
   virtual bool is_far(int /*peer*/) { return false; }
   // Sends the reserved frame; `bytes` is as given to reserve().
   virtual void commit(int peer, std::size_t bytes) = 0;

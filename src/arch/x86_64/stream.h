@@ -34,14 +34,23 @@ inline void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes
 // Makes all streamed lines visible before any later store.
 inline void end_streaming() { _mm_sfence(); }
 
-// The same for any run of at least a cache line, and ended.
+// The whole cache lines of a run that is at least one line long, as offsets in it.
+struct WholeLines {
+  WholeLines(const std::byte* run, std::size_t bytes)
+      : first(-reinterpret_cast<std::uintptr_t>(run) % kCacheLine),
+        end(first + (bytes - first) / kCacheLine * kCacheLine) {}
+
+  std::size_t first;
+  std::size_t end;
+};
+
+// stream_lines() for any run of at least a cache line, and ended.
 inline void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
-  const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % kCacheLine;
-  const std::size_t tail = head + (bytes - head) / kCacheLine * kCacheLine;
-  if (tail != bytes) std::memcpy(to + tail, from + tail, bytes - tail);
-  stream_lines(to + head, from + head, tail - head);
+  const auto [first, end] = WholeLines(to, bytes);
+  if (end != bytes) std::memcpy(to + end, from + end, bytes - end);
+  stream_lines(to + first, from + first, end - first);
   end_streaming();
-  if (head != 0) std::memcpy(to, from, head);  // last, since a reader may be polling that line
+  if (first != 0) std::memcpy(to, from, first);  // last, since a reader may be polling that line
 }
 
 }  // namespace belay::arch

@@ -40,11 +40,6 @@ void reduce_and_scatter(Call& call, const Reduced& data, const algorithm::Partit
   algorithm::reduce_scatter(checked.reducer, call.shape(), in, parts, out);
 }
 
-std::size_t block_length(MPI_Count count) {
-  if (count < 0) error(MPI_ERR_COUNT, "a count is {}, but none may be negative", count);
-  return static_cast<std::size_t>(count);
-}
-
 const algorithm::Team& scanning_team(const Call& call) {
   if (call.comm().inter()) error(MPI_ERR_COMM, "a scan needs an intracommunicator");
   return call.shape().all();
@@ -74,7 +69,7 @@ void allreduce(Call& call, const Reduced& data, MPI_Count count) {
 }
 
 void reduce_scatter_block(Call& call, const Reduced& data, MPI_Count count) {
-  reduce_and_scatter(call, data, algorithm::Partition::equal(block_length(count)));
+  reduce_and_scatter(call, data, algorithm::Partition::equal(checked_count(count)));
 }
 
 void reduce_scatter(Call& call, const Reduced& data, Counts counts) {
@@ -82,7 +77,7 @@ void reduce_scatter(Call& call, const Reduced& data, Counts counts) {
   const int size = call.comm().size();
   auto* starts = call.scratch_array<std::size_t>(size + 1);
   starts[0] = 0;
-  for (int rank = 0; rank < size; ++rank) starts[rank + 1] = starts[rank] + block_length(counts[rank]);
+  for (int rank = 0; rank < size; ++rank) starts[rank + 1] = starts[rank] + checked_count(counts[rank]);
   reduce_and_scatter(call, data, algorithm::Partition::at(starts));
 }
 

@@ -86,6 +86,7 @@ class Comm final : public Handled<Comm, MPI_Comm, Kind::comm>, public HasErrorHa
  public:
   std::unique_ptr<Extension> collectives;  // mpi/coll's
   std::unique_ptr<Extension> send_buffer;  // mpi/p2p's
+  std::unique_ptr<Extension> partitioned;  // mpi/p2p's
   Attributes attributes;
   Hints hints;
   std::string label;  // MPI_Comm_set_name

@@ -56,7 +56,6 @@ struct Invokers {
   int (*convert)(UserFunction, void* memory, MPI_Datatype type, MPI_Count count, void* file, MPI_Offset position,
                  void* state);
   int (*file_extent)(UserFunction, MPI_Datatype type, MPI_Aint* extent, void* state);
-  MPI_T_cb_safety (*safety)(MPI_T_cb_safety standard);
 };
 
 class Callback {
@@ -108,20 +107,6 @@ class Callback {
   }
   int file_extent(MPI_Datatype type, MPI_Aint* extent, void* state) const {
     return invokers_->file_extent(function_, type, extent, state);
-  }
-
-  // The tool interface exists in C alone, and its handles are pointers in every ABI.
-  void event(MPI_T_event_instance instance, MPI_T_event_registration registration, MPI_T_cb_safety safety,
-             void* state) const {
-    reinterpret_cast<MPI_T_event_cb_function*>(function_)(instance, registration, invokers_->safety(safety), state);
-  }
-  void event_freed(MPI_T_event_registration registration, MPI_T_cb_safety safety, void* state) const {
-    reinterpret_cast<MPI_T_event_free_cb_function*>(function_)(registration, invokers_->safety(safety), state);
-  }
-  void events_dropped(MPI_Count count, MPI_T_event_registration registration, int source, MPI_T_cb_safety safety,
-                      void* state) const {
-    reinterpret_cast<MPI_T_event_dropped_cb_function*>(function_)(count, registration, source,
-                                                                  invokers_->safety(safety), state);
   }
 
  private:

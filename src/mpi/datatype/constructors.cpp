@@ -27,10 +27,7 @@ class Construction {
     recipe_->add(sort, values, length, name);
     return *this;
   }
-  Construction& count(MPI_Count value) {
-    if (value < 0) error(MPI_ERR_COUNT, "the count is {}; it must not be negative", value);
-    return add(Sort::count, value);
-  }
+  Construction& count(MPI_Count value) { return add(Sort::count, checked_count(value)); }
   Construction& block_length(MPI_Count value) { return block_lengths(&value, 1); }
   Construction& block_lengths(Counts values, MPI_Count length) {
     add(Sort::count, values, length, "array_of_blocklengths");

@@ -69,10 +69,14 @@ void Datatype::make_elementary() {
   commit();
 }
 
+MPI_Count checked_count(MPI_Count count) {
+  if (count < 0) error(MPI_ERR_COUNT, "the count is {}; it must not be negative", count);
+  return count;
+}
+
 void check_unusual_buffer(const void* base, MPI_Count count, const Datatype& type) {
   MPI_Count bytes = 0;
-  if (count < 0) error(MPI_ERR_COUNT, "the count is {}; it must not be negative", count);
-  if (__builtin_mul_overflow(count, type.size(), &bytes)) {
+  if (__builtin_mul_overflow(checked_count(count), type.size(), &bytes)) {
     error(MPI_ERR_COUNT, "{} items of {} bytes are more than any buffer holds", count, type.size());
   }
   if (base == MPI_IN_PLACE) error(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for this buffer");

@@ -113,6 +113,9 @@ class Datatype final : public Handled<Datatype, MPI_Datatype, Kind::datatype>, p
 inline constexpr std::uintptr_t kLowerBoundMarker = 0x204;
 inline constexpr std::uintptr_t kUpperBoundMarker = 0x205;
 
+// Returns the count, unless it is negative.
+MPI_Count checked_count(MPI_Count count);
+
 [[gnu::cold]] void check_unusual_buffer(const void* base, MPI_Count count, const Datatype& type);
 
 // Rejects a count that is negative or too large, MPI_IN_PLACE, and a null buffer that cannot mean MPI_BOTTOM.

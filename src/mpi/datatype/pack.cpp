@@ -23,10 +23,7 @@ std::byte* claim_packed(const void* buffer, MPI_Count size, MPI_Count* position,
   return static_cast<std::byte*>(const_cast<void*>(buffer)) + start;
 }
 
-MPI_Count total_bytes(MPI_Count count, MPI_Count each) {
-  if (count < 0) error(MPI_ERR_COUNT, "the count is {}; it must not be negative", count);
-  return checked_product(count, each);
-}
+MPI_Count total_bytes(MPI_Count count, MPI_Count each) { return checked_product(checked_count(count), each); }
 
 MPI_Count external_bytes(const char* datarep, MPI_Count count, const Datatype& type) {
   if (std::string_view(&required(datarep, "datarep")) != "external32") {

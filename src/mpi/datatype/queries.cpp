@@ -158,7 +158,7 @@ void api::Get_elements(const MPI_Status* status, MPI_Datatype datatype, MPI_Coun
 
 void api::Status_set_elements(MPI_Status* status, MPI_Datatype datatype, MPI_Count count) {
   const Datatype& type = Datatype::from(datatype);
-  if (count < 0) error(MPI_ERR_COUNT, "the count is {}; it must not be negative", count);
+  checked_count(count);
   set_status_bytes(required(status, "status"), type.size() == 0 ? 0 : remeasure(type, count, in_primitives, in_bytes));
 }
 

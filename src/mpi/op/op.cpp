@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <vector>
+#include <memory>
 
 #include "mpi/api.h"
 #include "mpi/core/entry.h"
@@ -88,8 +88,9 @@ void Op::reduce_without_kernel(const void* left, const void* right, void* out, M
   const Footprint footprint = type.footprint(count);
   // The user's function may assign whole structures, with their padding, and expects them aligned.
   const std::size_t margin = std::abs(type.extent());
-  std::vector<std::byte> space(margin + alignof(std::max_align_t) + footprint.bytes + margin);
-  const auto origin = reinterpret_cast<std::uintptr_t>(space.data()) + margin - footprint.first;
+  const auto space =
+      std::make_unique_for_overwrite<std::byte[]>(2 * margin + alignof(std::max_align_t) + footprint.bytes);
+  const auto origin = reinterpret_cast<std::uintptr_t>(space.get()) + margin - footprint.first;
   auto* scratch = reinterpret_cast<void*>((origin + alignof(std::max_align_t) - 1) & -alignof(std::max_align_t));
   copy(items(right), items(scratch));
   call_user(left, scratch, count, type);

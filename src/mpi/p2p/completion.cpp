@@ -81,8 +81,7 @@ class RequestArray {
     attempt(&Request::query);
     request->outcome.store(status);
     if (!finishing_) return request->failure() ? std::make_unique<Error>(*request->failure()) : std::move(failure);
-    if (request->failure()) failure = request->reset();
-    request->reset();
+    if (std::unique_ptr<Error> own = request->reset()) failure = std::move(own);
     attempt(&Request::retire);
     if (!request->persistent()) {
       request->withdraw();

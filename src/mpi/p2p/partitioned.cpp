@@ -20,10 +20,16 @@ struct Cut {
   std::uint64_t partition_bytes = 0;
 };
 
+// How many requests a communicator has had, by peer, tag and whether they send.
+struct PairCounts final : Extension {
+  std::map<std::tuple<int, int, bool>, std::uint32_t> made;
+};
+
 // Pairs match in the order in which each side made them. No two that one rank receives have the same context.
-std::uint64_t pair_context(const Comm& comm, int peer, int tag, bool sending) {
-  static auto& made = *new std::map<std::tuple<std::uint64_t, int, int, bool>, std::uint32_t>;
-  const std::uint64_t pair = std::uint64_t{made[{comm.context(), peer, tag, sending}]++} << 32 | tag;
+std::uint64_t pair_context(Comm& comm, int peer, int tag, bool sending) {
+  if (!comm.partitioned) comm.partitioned = std::make_unique<PairCounts>();
+  std::uint32_t& made = static_cast<PairCounts&>(*comm.partitioned).made[{peer, tag, sending}];
+  const std::uint64_t pair = std::uint64_t{made++} << 32 | tag;
   const auto sender = static_cast<std::uint64_t>(sending ? comm.rank() : peer);
   return mix_context(mix_context(comm.context() + kPartitionedContext, pair), sender) + kPartitionedContext;
 }

@@ -13,14 +13,13 @@ void SendRequest::note_sent() {
 void SendRequest::begin() {
   if (revocation_) [[unlikely]]
     revocation_.reset();
-  if (send_.peer == MPI_PROC_NULL) [[unlikely]]
-    return complete();
-  if (!send_.synchronous && engine.endpoint->send_now(send_.peer, send_.envelope, send_.buffer)) {
-    note_sent();
-    return complete();
-  }
-  start(send_);
+  const bool may_go_now = send_.peer != MPI_PROC_NULL && !send_.synchronous;
+  if (!may_go_now || !engine.endpoint->send_now(send_.peer, send_.envelope, send_.buffer)) return begin_in_steps();
+  note_sent();
+  complete();
 }
+
+void SendRequest::begin_in_steps() { send_.peer == MPI_PROC_NULL ? complete() : start(send_); }
 
 void SendRequest::cancel() {
   if (send_.peer == MPI_PROC_NULL || revocation_) return;
@@ -100,7 +99,9 @@ class ExchangeRequest final : public Request, private channel::Listener {
 };
 
 [[gnu::noinline]] void launch_send(const Outgoing& outgoing, MPI_Request& handle) {
-  handle = (new SendRequest(outgoing, false))->launch();
+  auto* send = new SendRequest(outgoing, false);
+  handle = send->publish_active();
+  send->begin_in_steps();
 }
 
 }  // namespace

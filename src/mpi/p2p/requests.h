@@ -31,6 +31,8 @@ class SendRequest final : public Request, private channel::Listener, public Pool
 
   // For one whose message has just left by send_now().
   void note_sent();
+  // begin(), for one that send_now() has declined.
+  void begin_in_steps();
   void cancel() override;
   const channel::Send& operation() const { return send_; }
 

@@ -44,6 +44,16 @@ RingWriter::RingWriter(std::byte* memory, std::size_t bytes, RingProgress* progr
   return false;
 }
 
+// The next frame is likely to take as much of the ring as the last did.
+[[gnu::always_inline]] inline void RingWriter::prepare_for_next(std::size_t length) {
+  expected_ = length <= kLongestShortFrame ? length : 0;
+  if (length > kLongestPreparedFrame) return;
+  const std::size_t ahead = std::max(kLookAhead, length + expected_);
+  for (const std::byte* line = at_ + ahead - length + kLine; line <= at_ + ahead && line < stop_; line += kLine) {
+    arch::prefetch_for_write(line);
+  }
+}
+
 [[gnu::noinline]] void RingWriter::commit_with_care(std::uint32_t header, std::size_t bytes) {
   const auto held = [&](const std::byte* line) { return held_payload_.data() + (line - begin_) / kLine; };
   std::byte* const start = at_;
@@ -64,12 +74,7 @@ RingWriter::RingWriter(std::byte* memory, std::size_t bytes, RingProgress* progr
     const void* found = std::memchr(held(at_), 1, held(end_) - held(at_));
     clear_until_ = found ? begin_ + (static_cast<const std::uint8_t*>(found) - held(begin_)) * kLine : end_;
   }
-  expected_ = length <= kLongestShortFrame ? length : 0;
-  if (length > kLongestPreparedFrame) return;
-  const std::size_t ahead = std::max(kLookAhead, length + expected_);
-  for (const std::byte* line = at_ + ahead - length + kLine; line <= at_ + ahead && line < stop_; line += kLine) {
-    arch::prefetch_for_write(line);
-  }
+  prepare_for_next(length);
 }
 
 }  // namespace belay::transport

@@ -97,10 +97,11 @@ class RingWriter : public RingEnd {
 
   bool find_room(std::size_t bytes);
   void commit_with_care(std::uint32_t header, std::size_t bytes);
+  void prepare_for_next(std::size_t length);
 
   std::byte* stop_ = nullptr;         // the lines up to here are known to be free
   std::byte* clear_until_ = nullptr;  // and those up to here to have held no payload
-  std::size_t expected_ = 0;
+  std::size_t expected_ = 0;          // the footprint of the last frame, or 0 if no more lines are worth taking early
   std::uint64_t consumed_ = 0;
   std::uint64_t found_full_at_ = 0;
   std::vector<std::uint8_t> held_payload_;  // for each line

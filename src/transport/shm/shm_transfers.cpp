@@ -63,12 +63,11 @@ bool ShmTransport::advance_offer(Neighbour& to) {
   if (!copy.has_chunks()) return false;
   if (std::byte* room = to.lane.reserve(kChunkHeaderBytes + geometry_.longest_fragment)) {
     to.full_since = 0;
-    const bool far = to.distance.is_far(to.lane.ring);
     const std::optional<SharedCopy::Chunk> chunk = copy.claim_first();
     if (!chunk) return false;
     const auto* from = reinterpret_cast<const std::byte*>(chunk->from);
-    far && chunk->bytes >= kLongFill ? arch::stream_bytes(room + kChunkHeaderBytes, from, chunk->bytes)
-                                     : arch::copy_bytes(room + kChunkHeaderBytes, from, chunk->bytes);
+    streams(to.rank, chunk->bytes) ? arch::stream_bytes(room + kChunkHeaderBytes, from, chunk->bytes)
+                                   : arch::copy_bytes(room + kChunkHeaderBytes, from, chunk->bytes);
     std::memcpy(room, &chunk->to, sizeof chunk->to);
     to.lane.commit(kChunkHeaderBytes + chunk->bytes, RingEnd::kMark);
     return true;

@@ -6,7 +6,8 @@
 
 namespace {
 
-const std::vector<int> kSizes = {0, 1, 9, 10, 16, 17, 1000, 1002, 1003, 2001, 2048, 2075, 16384, 16385, 70001, 600011};
+const std::vector<int> kSizes = {0,    1,    9,    10,    16,    17,    383,   384,   1000,  1001,
+                                 2075, 3072, 3073, 16384, 16385, 32768, 32769, 70001, 600011};
 
 int next() { return (suite::rank() + 1) % suite::size(); }
 int previous() { return (suite::rank() + suite::size() - 1) % suite::size(); }
