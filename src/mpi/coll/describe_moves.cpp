@@ -1,5 +1,7 @@
 // The collectives that only move data.
 
+#include <type_traits>
+
 #include "mpi/coll/describe.h"
 
 namespace belay::mpi::coll::describe {
@@ -13,11 +15,24 @@ const Topology& topology_of(const Call& call) {
 
 int count_of(const std::vector<int>& neighbours) { return static_cast<int>(neighbours.size()); }
 
-// The standard forbids one address for both buffers, but Open MPI lets it pass, so programs do it. Such a call works in
-// place. The v and w forms may have one address, with displacements that keep the blocks apart.
+// The standard forbids the two buffers to overlap, but Open MPI lets one address for both pass, so programs do it.
+// What such a call sends is first set aside. The w forms are exempt: there one address is usual, and the types keep the
+// blocks apart.
 template <class One, class All>
 bool aliased(const One& one, const All& all) {
-  return All::kLengths == algorithm::Lengths::equal && one.base == all.base && one.base != MPI_BOTTOM;
+  return !std::is_same_v<All, TypedItems> && one.base == all.base && one.base != MPI_BOTTOM;
+}
+
+Buffer set_aside(Call& call, const Buffer& buffer) {
+  const Buffer copy = call.scratch_buffer(buffer.bytes);
+  call.copy(buffer, copy);
+  return copy;
+}
+
+Blocks set_aside(Call& call, const Blocks& blocks, int count) {
+  const Blocks copies = packed_like(call, blocks, count);
+  for (int block = 0; block < count; ++block) call.copy(blocks[block], copies[block]);
+  return copies;
 }
 
 // What this rank adds to `blocks`, in which its own is number `rank`.
@@ -25,9 +40,7 @@ template <class All>
 Buffer contribution(Call& call, const Items& own, const All& all, const Blocks& blocks, int rank) {
   if (in_place(call, own.base)) return blocks[rank];
   const Buffer buffer = own.buffer(call);
-  if (!aliased(own, all) || call.comm().inter()) return buffer;
-  call.copy(buffer, blocks[rank]);
-  return blocks[rank];
+  return aliased(own, all) ? set_aside(call, buffer) : buffer;
 }
 
 // `out` gives the buffer for a destination's index.
@@ -86,7 +99,7 @@ void scatter(Call& call, const All& all, const Items& own, int root) {
   const bool moves_last = role == Role::root && aliased(own, all);
   const Buffer buffer = stays ? blocks[root] : own.buffer(call);
   algorithm::scatter(call, call.shape().all(), blocks, moves_last ? blocks[root] : buffer, All::kLengths, root);
-  if (moves_last) call.copy(blocks[root], buffer);
+  if (moves_last) call.copy(set_aside(call, blocks[root]), buffer);
 }
 
 void allgather_blocks(Call& call, const Buffer& own, const Blocks& all) {
@@ -109,10 +122,10 @@ template <class All>
 void alltoall(Call& call, const All& out, const All& in) {
   const int peers = call.comm().peer_count();
   const Blocks blocks = in.blocks(call, peers);
-  if (in_place(call, out.base) || (aliased(out, in) && !call.comm().inter())) {
-    return algorithm::alltoall_in_place(call, call.shape().all(), blocks, All::kLengths);
-  }
-  alltoall_blocks(call, out.blocks(call, peers), blocks, All::kLengths);
+  if (in_place(call, out.base)) return algorithm::alltoall_in_place(call, call.shape().all(), blocks, All::kLengths);
+  Blocks leaving = out.blocks(call, peers);
+  if (aliased(out, in)) leaving = set_aside(call, leaving, peers);
+  alltoall_blocks(call, leaving, blocks, All::kLengths);
 }
 
 template <class All>

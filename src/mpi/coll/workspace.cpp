@@ -39,10 +39,10 @@ void PreparedReduction::prepare(const Op& new_op, const Datatype& new_type) {
   true_extent = type->true_extent();
   commutative = op->commutative();
   kernel = op->packed_kernel(*type);
-  // The pieces of a message must not cut an element.
-  const std::size_t element_size = kernel ? type->element()->size() : 0;
+  // The pieces of a message must not cut an element, and items that hold nothing make no message.
+  const std::size_t element_size = kernel && size != 0 ? type->element()->size() : 0;
   element_shift = std::countr_zero(element_size);
-  streams = kernel && type->contiguous() && std::has_single_bit(element_size);
+  streams = type->contiguous() && std::has_single_bit(element_size);
 }
 
 void Workspace::keep(const Object& object) { kept_.emplace_back(object); }

@@ -1,6 +1,7 @@
 // Reductions and scans. An operation that does not commute sees its operands in the order of the ranks. All ranks of an
 // allreduce get the same bits: either one rank computes an element for all, or all compute the same expression.
 
+#include <array>
 #include <bit>
 
 #include "mpi/coll/algorithm/algorithms.h"
@@ -146,15 +147,18 @@ void allreduce_by_doubling(Reducer& reducer, const Team& team, const std::byte* 
   }
 }
 
-// Everyone gets everyone's operand and evaluates a (op) (b (op) (c ...)).
+// Everyone gets everyone's operand and evaluates a (op) (b (op) (c ...)). Each operand has an array of its own: a type
+// may reach past its extent, so that the items behind the caller's would overlap them.
 void allreduce_directly(Reducer& reducer, const Team& team, const std::byte* in, std::byte* out, std::size_t count) {
-  const Partition partition = Partition::equal(count);
-  const Parts parts{reducer.element, partition};
-  std::byte* const operands = reducer.room(team.size * count);
-  allgather(reducer.schedule, team, reducer.element.buffer(in, count), parts.blocks(operands));
-  std::byte* const sum = parts.at(operands, team.size - 1);
+  std::array<std::byte*, tuning::kMostForAllPairs> operands{};
+  for_all_pairs(
+      reducer.schedule, team, 1, [&](int member) { reducer.send(team[member], in, count); },
+      [&](int member) { reducer.receive(team[member], operands[member] = reducer.room(count), count); });
+  reducer.copy(in, operands[team.rank] = reducer.room(count), count);
+  reducer.schedule.await_all();
+  std::byte* const sum = operands[team.size - 1];
   for (int member = team.size - 2; member >= 0; --member) {
-    reducer.schedule.reduce({parts.at(operands, member), sum, member == 0 ? out : sum, count});
+    reducer.schedule.reduce({operands[member], sum, member == 0 ? out : sum, count});
   }
 }
 

@@ -28,7 +28,8 @@ inline unsigned tree_radix(const Team& team, std::size_t bytes) {
 }
 
 // Whether it is quicker for everyone to send a short message to everyone than to take several rounds.
-inline bool all_pairs(const Team& team) { return team.size <= (team.one_host ? 4 : 2); }
+inline constexpr int kMostForAllPairs = 4;
+inline bool all_pairs(const Team& team) { return team.size <= (team.one_host ? kMostForAllPairs : 2); }
 
 // Whether one rank can serve all the others itself at less cost than a tree's extra hops.
 inline bool star(const Team& team) { return team.size <= (team.one_host ? 32 : 8); }
