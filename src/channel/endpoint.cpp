@@ -4,7 +4,8 @@
 
 namespace belay::channel {
 
-Endpoint::Endpoint(int rank, int size) : rank_(rank), peers_(size), loopback_(rank) {}
+Endpoint::Endpoint(int rank, int size, std::size_t early_bytes_limit)
+    : rank_(rank), peers_(size), loopback_(rank), early_bytes_limit_(early_bytes_limit) {}
 
 Endpoint::~Endpoint() {
   while (!spare_inbounds_.empty()) delete &spare_inbounds_.pop_front();
@@ -48,6 +49,7 @@ void Endpoint::route(Peer& peer) {
     case FrameKind::done:
     case FrameKind::revoked: return on_answer(from, header);
     case FrameKind::revoke: return on_revoke(from, load_frame<EnvelopeFrame>(frame));
+    case FrameKind::pace: from.asks_for_pause = header.flags & kPause; return;
     case FrameKind::flush:
     case FrameKind::flushed: return on_flush_frame(from, frame, bytes);
     case FrameKind::have:

@@ -4,15 +4,15 @@
 // (endpoint_drain.cpp), and the transports can then be dropped and others attached. A long payload stays in its
 // sender's buffer until the receiver says that it has it, so it needs no draining at all.
 //
-// Messages to other recovery groups are also logged (endpoint_replay.cpp), and need no draining either. Whenever
-// transports are attached, such peers tell each other which messages they have, and send the rest from their logs.
+// Messages to other recovery groups are also logged (endpoint_log.cpp), and need no draining either. Whenever
+// transports are attached, such peers tell each other which messages they have, and send the rest from their logs
+// (endpoint_replay.cpp).
 //
 // It does no I/O of its own and has no global state, so the simulator in test/ runs this very code.
 //
 // Budget: a short message that is expected takes no allocation and no system call.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <span>
 #include <string>
@@ -53,6 +53,13 @@ struct Logging {
   Supervisor* supervisor = nullptr;
 };
 
+// What the transports are emptied for.
+enum class Drain {
+  group,     // a checkpoint of this rank's recovery group
+  job,       // one of all groups
+  recovery,  // another group has died; detach() follows
+};
+
 struct Statistics {
   std::uint64_t messages_sent = 0;
   std::uint64_t bytes_sent = 0;
@@ -61,7 +68,10 @@ struct Statistics {
 
 class Endpoint final : private transport::Inlet {
  public:
-  Endpoint(int rank, int size);
+  // Once pushed messages that came before their receives take this much memory, their senders are told to pause.
+  static constexpr std::size_t kEarlyBytesLimit = 128 << 20;
+
+  Endpoint(int rank, int size, std::size_t early_bytes_limit = kEarlyBytesLimit);
   Endpoint(const Endpoint&) = delete;
   ~Endpoint();
 
@@ -82,13 +92,13 @@ class Endpoint final : private transport::Inlet {
   void start(Receive& receive, Inbound& claimed);
   // Returns whether anything happened.
   bool poll();
-  // For copies that bypass the channel. It changes whenever the gate has been left.
+  // For copies that bypass the channel. It may change whenever the gate has been left.
   transport::Transport& transport_to(int rank) { return *peer(rank).transport; }
 
   // Checkpoints. From quiesce() to resume(), poll() only moves frames into the inbox. A new endpoint is quiesced.
-  void quiesce(bool whole_job = false);
-  // Whether all that this rank sent within its group has arrived, and nothing is being written into its buffers.
-  bool quiet() const { return unflushed_peers_ == 0 && bounded_fetches_ == 0; }
+  void quiesce(Drain drain);
+  // Whether all that this rank sent within its group has arrived, and no fetch that matters is under way.
+  bool quiet() const;
   // Only while quiesced. After detach() the old transports are not touched, and may be gone.
   void detach() { routes_.near = routes_.far = nullptr; }
   void attach(const Routes& routes);
@@ -180,11 +190,15 @@ class Endpoint final : private transport::Inlet {
   // endpoint_receive.cpp
   Inbound& new_inbound(const Peer& from, Number number, const Envelope& envelope, std::size_t bytes);
   void recycle(Inbound& message);
+  void note_early(Peer& from, Inbound& message);
+  void forget_early(Inbound& message);
+  void tell_pace(Peer& to, bool pause);
   void note_match(Receive& receive, const Envelope& envelope, std::size_t bytes);
   void on_frame(int rank, const std::byte* frame, std::size_t bytes) override;
   void on_whole(Peer& from, const std::byte* frame, std::size_t bytes);
   void on_begin(Peer& from, const BeginFrame& frame);
   void on_data(Peer& from, const std::byte* frame, std::size_t bytes);
+  void take_piece(Peer& from, Inbound& message, const std::byte* piece, std::size_t bytes);
   void on_revoke(Peer& from, const EnvelopeFrame& frame);
   void on_fetched(void* cookie, bool succeeded) override;
   void end_fetch(Inbound& message, bool succeeded);
@@ -199,7 +213,17 @@ class Endpoint final : private transport::Inlet {
   void keep_for_later(int rank, const std::byte* frame, std::size_t bytes);
   void on_flush_frame(Peer& from, const std::byte* frame, std::size_t bytes);
   bool serve_flush(Peer& to);
-  bool fetch_is_bounded(const Peer& from) const { return !from.stream || from.transport == routes_.near; }
+  void count_fetch(const Peer& from, int change);
+
+  // endpoint_log.cpp
+  bool sends_directly(const Peer& to) const;
+  void start_logged(Peer& to, Send& send);
+  void admit(Peer& to, Send& send);
+  bool log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer, bool synchronous);
+  void admit_stalled();
+  void ask_for_trim_if_due();
+  void review_log_limit();
+  std::size_t log_ceiling() const;
 
   // endpoint_replay.cpp
   bool events_allow(const Peer& to, std::uint64_t stamp) {
@@ -207,15 +231,7 @@ class Endpoint final : private transport::Inlet {
   }
   std::uint64_t events_stamp(const Peer& to) { return to.stream && to.remote ? events_.store().stamp() : 0; }
   bool apply_fate(Receive& receive);
-  bool sends_directly(const Peer& to) const;
   bool may_resend(const Peer& to) const;
-  bool log(Peer& to, Number number, const Envelope& envelope, const Buffer& buffer, bool synchronous);
-  void start_logged(Peer& to, Send& send);
-  void admit(Peer& to, Send& send);
-  void review_log_limit();
-  void ask_for_trim_if_due();
-  std::size_t log_ceiling() const;
-  void admit_stalled();
   void leave_to_log(Send& send);
   void end_replay_if_verified();
   bool resend(Peer& to);
@@ -244,12 +260,17 @@ class Endpoint final : private transport::Inlet {
   KeyedQueues<Send, SendKey> awaiting_;        // an answer from their receiver
   KeyedQueues<Inbound, InboundKey> arriving_;  // not yet whole
   List<Inbound> spare_inbounds_;
+  std::size_t early_bytes_ = 0;
+  std::size_t early_bytes_limit_;
+  bool pausing_ = false;  // some peer has been told to
 
   std::vector<InboxFrame> inbox_;
   std::vector<Fetched> fetched_;
   Number flush_round_ = 0;
   int unflushed_peers_ = 0;
-  int bounded_fetches_ = 0;
+  Drain drain_ = Drain::group;
+  int fetches_in_group_ = 0;
+  int logged_near_fetches_ = 0;
 
   Logging settings_;
   std::size_t log_stall_at_ = 0;

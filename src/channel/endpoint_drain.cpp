@@ -8,16 +8,31 @@
 
 namespace belay::channel {
 
-void Endpoint::quiesce(bool whole_job) {
+void Endpoint::quiesce(Drain drain) {
   quiesced_ = true;
+  drain_ = drain;
   ++flush_round_;
   unflushed_peers_ = 0;
   for (Peer* to : known_peers_) {
     if (to->stream) to->stream->saving_too.reset();
-    to->owes_flush = to->awaits_flushed = to->rank != rank_ && (whole_job || !to->stream);
+    to->owes_flush = to->awaits_flushed = to->rank != rank_ && (drain == Drain::job || !to->stream);
     if (!to->owes_flush) continue;
     ++unflushed_peers_;
     mark_busy(*to);
+  }
+}
+
+// A rank of this host may write straight into a fetch's buffer, which must stand still for an image. A recovery waits
+// for no fetch from another group: its sender may have died half way, and will send it again from the log.
+bool Endpoint::quiet() const {
+  return unflushed_peers_ == 0 && fetches_in_group_ == 0 && (logged_near_fetches_ == 0 || drain_ == Drain::recovery);
+}
+
+void Endpoint::count_fetch(const Peer& from, int change) {
+  if (!from.stream) {
+    fetches_in_group_ += change;
+  } else if (from.transport == routes_.near) {
+    logged_near_fetches_ += change;
   }
 }
 
@@ -56,7 +71,7 @@ void Endpoint::on_flush_frame(Peer& from, const std::byte* frame, std::size_t by
 
 void Endpoint::attach(const Routes& routes) {
   routes_ = routes;
-  unflushed_peers_ = bounded_fetches_ = 0;
+  unflushed_peers_ = fetches_in_group_ = logged_near_fetches_ = 0;
   for (Peer* known : known_peers_) {
     known->owes_flush = known->awaits_flushed = false;
     known->owes_flushed.reset();

@@ -40,8 +40,32 @@ Inbound& Endpoint::new_inbound(const Peer& from, Number number, const Envelope& 
 }
 
 void Endpoint::recycle(Inbound& message) {
+  if (message.early) [[unlikely]]
+    forget_early(message);
   message.large.reset();
   spare_inbounds_.push_front(message);
+}
+
+// A rank cannot outrun itself, so for its own messages a pause could only end in a deadlock.
+void Endpoint::note_early(Peer& from, Inbound& message) {
+  if (from.rank == rank_ || std::exchange(message.early, true)) return;
+  early_bytes_ += message.bytes;
+  if (early_bytes_ < early_bytes_limit_) return;
+  pausing_ = true;
+  tell_pace(from, true);
+}
+
+[[gnu::noinline]] void Endpoint::forget_early(Inbound& message) {
+  message.early = false;
+  early_bytes_ -= message.bytes;
+  if (early_bytes_ > early_bytes_limit_ / 2 || !std::exchange(pausing_, false)) return;
+  for (Peer* known : known_peers_) tell_pace(*known, false);
+}
+
+void Endpoint::tell_pace(Peer& to, bool pause) {
+  if (std::exchange(to.told_to_pause, pause) == pause) return;
+  const Header pace{FrameKind::pace, static_cast<std::uint8_t>(pause ? kPause : 0)};
+  tell(to, &pace, sizeof pace);
 }
 
 [[gnu::always_inline]] inline void Endpoint::note_match(Receive& receive, const Envelope& envelope, std::size_t bytes) {
@@ -76,12 +100,10 @@ void Endpoint::on_whole(Peer& from, const std::byte* frame, std::size_t bytes) {
   const std::byte* payload = frame + sizeof(EnvelopeFrame);
   const std::size_t length = bytes - sizeof(EnvelopeFrame);
   if (from.stream) [[unlikely]] {
-    if (arriving_.front(transit_key(from.rank, header.number))) {  // it had begun over a transport with shorter frames
+    // It may have begun over a transport with shorter frames.
+    if (Inbound* begun = arriving_.front(transit_key(from.rank, header.number))) {
       on_begin(from, {{FrameKind::begin, kPushed, 0, header.number}, envelope, length});
-      std::string data(kDataHeaderBytes, 0);
-      std::memcpy(data.data(), &header, sizeof header);
-      data.append(reinterpret_cast<const char*>(payload), length);
-      return on_data(from, reinterpret_cast<const std::byte*>(data.data()), data.size());
+      return take_piece(from, *begun, payload, length);
     }
     note_had(from, header.number, envelope, payload, length);
   }
@@ -119,7 +141,10 @@ void Endpoint::on_begin(Peer& from, const BeginFrame& frame) {
   if (frame.header.kind == FrameKind::begin) message->synchronous = frame.header.flags & kWantsDone;
   message->ticket = frame.ticket;
   message->ticket_epoch = frame.ticket_epoch;
-  if (frame.header.flags & kPushed) return expect_frames(from, *message);
+  if (frame.header.flags & kPushed) {
+    if (!message->receive) note_early(from, *message);
+    return expect_frames(from, *message);
+  }
   message->payload = Inbound::Payload::waiting;
   if (message->receive) obtain(from, *message);
 }
@@ -140,7 +165,7 @@ void Endpoint::obtain(Peer& from, Inbound& message) {
   }
   if (!fits_directly(message)) hold_payload(message);
   message.payload = Inbound::Payload::fetching;
-  if (fetch_is_bounded(from)) ++bounded_fetches_;
+  count_fetch(from, +1);
   from.transport->fetch(from.rank, message.ticket, message.held ? message.held : message.receive->buffer.base,
                         message.bytes, &message);
 }
@@ -160,17 +185,20 @@ void Endpoint::expect_frames(const Peer& from, Inbound& message) {
 void Endpoint::on_data(Peer& from, const std::byte* frame, std::size_t bytes) {
   Inbound* message = arriving_.front(transit_key(from.rank, load_frame<Header>(frame).number));
   BELAY_ASSERT(message);
-  if (message->payload == Inbound::Payload::lost) return;  // its sender has diverged
-  const std::size_t piece = bytes - kDataHeaderBytes;
-  write_cut(message->held ? Buffer::of(message->held, message->bytes) : message->receive->buffer, message->received,
-            frame + kDataHeaderBytes, piece);
-  message->received += piece;
-  if (message->received == message->bytes) arrived(from, *message);
+  take_piece(from, *message, frame + kDataHeaderBytes, bytes - kDataHeaderBytes);
+}
+
+void Endpoint::take_piece(Peer& from, Inbound& message, const std::byte* piece, std::size_t bytes) {
+  if (message.payload == Inbound::Payload::lost) return;  // its sender has diverged
+  write_cut(message.held ? Buffer::of(message.held, message.bytes) : message.receive->buffer, message.received, piece,
+            bytes);
+  message.received += bytes;
+  if (message.received == message.bytes) arrived(from, message);
 }
 
 void Endpoint::on_fetched(void* cookie, bool succeeded) {
   auto& message = *static_cast<Inbound*>(cookie);
-  if (fetch_is_bounded(peer(message.peer))) --bounded_fetches_;
+  count_fetch(peer(message.peer), -1);
   if (quiesced_) return fetched_.push_back({&message, succeeded});
   end_fetch(message, succeeded);
 }
@@ -195,10 +223,13 @@ void Endpoint::arrived(Peer& from, Inbound& message) {
 void Endpoint::deliver(Inbound& message) {
   Receive& receive = *message.receive;
   if (message.held) write_cut(receive.buffer, 0, message.held, message.bytes);
+  if (message.synchronous) {
+    const Header done{FrameKind::done, 0, 0, message.number};
+    tell(peer(message.peer), &done, sizeof done, &receive);
+  } else {
+    finish(receive);
+  }
   recycle(message);
-  if (!message.synchronous) return finish(receive);
-  const Header done{FrameKind::done, 0, 0, message.number};
-  tell(peer(message.peer), &done, sizeof done, &receive);
 }
 
 void Endpoint::cancel(Receive& receive) {

@@ -13,8 +13,7 @@ namespace {
 bool ends_when_had(const Peer& to, const Send& send) { return send.synchronous && to.stream; }
 
 void fill_frame(Peer& to, std::byte* room, const Buffer& buffer, std::size_t offset, std::size_t bytes) {
-  const bool streams = bytes >= transport::Transport::kLongFill && to.transport->is_far(to.rank);
-  streams ? buffer.stream(offset, room, bytes) : buffer.read(offset, room, bytes);
+  to.transport->streams(to.rank, bytes) ? buffer.stream(offset, room, bytes) : buffer.read(offset, room, bytes);
 }
 
 }  // namespace
@@ -104,7 +103,7 @@ bool Endpoint::write_envelope(Peer& to, Send& send) {
     if (send.synchronous || send.revoking) send.step = Send::Step::answer;
     return true;
   }
-  const bool pushed = bytes <= to.eager && !send.synchronous;
+  const bool pushed = bytes <= to.eager && !send.synchronous && !to.asks_for_pause;
   BeginFrame frame = describe(to, send, FrameKind::begin, bytes > to.eager);
   if (pushed) frame.header.flags = kPushed;
   if (ends_when_had(to, send)) frame.header.flags = kWantsDone;

@@ -5,6 +5,9 @@
 //   long message       begin(offered) >   the receiver fetches it once matched   < done
 //     or               begin >  < pull  data > data ...
 //     after a restart  the ticket is stale, so  < pull(wants_offer)  offer >  and on as above
+//
+// A receiver that holds too many medium messages that it has not asked for says `pace`. Until it lifts that, they go
+// as long ones do, so a sender cannot run ahead without bound.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +26,7 @@ enum class FrameKind : std::uint8_t {
   done,
   revoke,   // takes an unmatched message back
   revoked,  // the answer
+  pace,     // starts or ends a pause in pushed messages
   flush,    // asks for a `flushed` behind all earlier frames
   flushed,  // to another recovery group, a whole `have` may follow
   have,     // the numbers of the messages that the frame's sender holds
@@ -35,6 +39,7 @@ enum FrameFlag : std::uint8_t {
   kWantsDone = 2,    // begin: even if it is pulled
   kWantsOffer = 1,   // pull
   kSucceeded = 1,    // revoked
+  kPause = 1,        // pace
   kLastPart = 1,     // have, trim
   kFresh = 2,        // trim: of a checkpoint just committed
   kRolledBack = 2,   // have

@@ -37,6 +37,7 @@ struct Inbound : Link {
   Number number = 0;
   Payload payload = Payload::whole;
   bool synchronous = false;  // its sender waits for a `done`
+  bool early = false;        // it was pushed before it had a receive
   std::size_t bytes = 0;
   std::size_t received = 0;
   transport::Ticket ticket;

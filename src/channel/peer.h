@@ -77,9 +77,11 @@ struct Peer : Link {
   std::size_t longest_fragment = 0;
   std::size_t eager = 0;
   bool must_fetch = false;
-  bool may_hold = false;  // see Transport::holds_frames
-  bool warm = false;      // a frame has left for it, so there is a connection
-  bool remote = false;    // on another host
+  bool may_hold = false;       // see Transport::holds_frames
+  bool warm = false;           // a frame has left for it, so there is a connection
+  bool remote = false;         // on another host
+  bool told_to_pause = false;  // see FrameKind::pace
+  bool asks_for_pause = false;
   List<Send> backlog;
   List<Send> departing;  // committed, but still held by the transport
   List<Control> controls;

@@ -85,7 +85,8 @@ void Agent::obey(const control::Quiesce& quiesce) {
   if (state_ == State::running) mpi::gate.close();
   if (state_ == State::detached) return daemon_.send(control::Quiet{});
   state_ = State::draining;
-  endpoint_->quiesce(quiesce.whole_job && !quiesce.recovering);
+  using channel::Drain;
+  endpoint_->quiesce(quiesce.recovering ? Drain::recovery : quiesce.whole_job ? Drain::job : Drain::group);
   if (quiesce.recovering || pause_) return;
   try {
     const std::vector<int> guest_threads = guest::Freeze().threads();

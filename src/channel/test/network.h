@@ -21,7 +21,7 @@ class Network {
   }
 
   transport::Transport* port(int rank) { return &ports_[rank]; }
-  // Nothing can be fetched from a rank that is dead.
+  // A fetch from a rank that is dead fails, or never ends.
   void kill(int rank) { ports_[rank].dead = true; }
   // Moves nothing more, as a backend does once it is given up.
   void revoke() { revoked_ = true; }
@@ -72,9 +72,10 @@ class Network {
       if (!fetches.empty() && network.random_() % 2 == 0) {
         const Fetch fetch = fetches.front();
         fetches.pop_front();
-        const bool succeeded = !network.ports_[fetch.peer].dead && network.random_() % 8 != 0;
+        const bool orphaned = network.ports_[fetch.peer].dead;
+        const bool succeeded = !orphaned && network.random_() % 8 != 0;
         if (succeeded) std::memcpy(fetch.into, fetch.from, fetch.bytes);
-        inlet.on_fetched(fetch.cookie, succeeded);
+        if (!orphaned || network.random_() % 2 == 0) inlet.on_fetched(fetch.cookie, succeeded);
       }
       for (int from = 0; from < static_cast<int>(network.ports_.size()); ++from) {
         std::deque<std::string>& frames = network.queue(from, rank).frames;

@@ -30,7 +30,11 @@ struct Plan {
 class Program {
  public:
   Program(const Plan& plan, int rank, int ranks)
-      : endpoint(rank, ranks), plan_(plan), rank_(rank), sent(plan.messages.size()), received(plan.messages.size()) {}
+      : endpoint(rank, ranks, kEarlyBytesLimit),
+        plan_(plan),
+        rank_(rank),
+        sent(plan.messages.size()),
+        received(plan.messages.size()) {}
 
   // Does one thing that does not wait. `chance` stands for timing, and `noise` for what replay cannot repeat.
   void step(std::uint64_t chance, std::uint64_t noise);
@@ -39,6 +43,8 @@ class Program {
   Endpoint endpoint;
 
  private:
+  static constexpr std::size_t kEarlyBytesLimit = 2000;  // so that pauses are common
+
   enum class Way { wait, test, probe, cancel };
   struct Outgoing {
     Send send;

@@ -155,7 +155,7 @@ Job::Job(const Scenario& scenario)
   }
   attach_all();
   for (Rank& rank : ranks_) {  // the anchor: nothing is in flight yet
-    in(rank.number, [](Endpoint& endpoint) { endpoint.quiesce(); });
+    in(rank.number, [](Endpoint& endpoint) { endpoint.quiesce(Drain::group); });
     rank.image = rank.arena.save();
     in(rank.number, [](Endpoint& endpoint) { endpoint.resume(); });
   }
@@ -225,7 +225,7 @@ void Job::fail() {
   phase_ = Phase::recovering;
   for (Rank& rank : ranks_) {
     rank.quiesced = true;
-    if (!rank.dead) in(rank.number, [](Endpoint& endpoint) { endpoint.quiesce(); });
+    if (!rank.dead) in(rank.number, [](Endpoint& endpoint) { endpoint.quiesce(Drain::recovery); });
   }
 }
 
@@ -268,7 +268,8 @@ void Job::step_runtime() {
     for_group(*saving_group_, [&](Rank& rank) {
       rank.checkpoint_wanted = false;
       rank.quiesced = true;
-      in(rank.number, [&](Endpoint& endpoint) { endpoint.quiesce(saving_group_ == kWholeJob); });
+      in(rank.number,
+         [&](Endpoint& endpoint) { endpoint.quiesce(saving_group_ == kWholeJob ? Drain::job : Drain::group); });
     });
   }
 }
