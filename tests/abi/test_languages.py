@@ -32,6 +32,12 @@ def test_fortran(abi, form):
     assert_tours(build(abi, "mpifort", "tour.F90", f"-D{form}", f"-D{abi.upper()}", "-fallow-argument-mismatch"))
 
 
+@pytest.mark.parametrize("spelling", ["-fno-underscoring", "-fsecond-underscore"])
+def test_mpif_h_with_names_spelt_otherwise(spelling):
+    """MPI_IN_PLACE and its kin are common blocks, whose names change along with those of the calls."""
+    assert_tours(build("belay", "mpifort", "tour.F90", "-DMPIF_H", f"-fc=gfortran {spelling}"))
+
+
 def test_mpif_h_in_fixed_form():
     source = Path("fixed.f").resolve()
     lines = [

@@ -105,6 +105,7 @@ contains
     integer, asynchronous :: grid(4, 3), line(5)
     integer :: i
     type(MPI_Request) :: requests(2)
+    type(MPI_Win) :: window
     grid = reshape([(i, i=1, 12)], [4, 3])
     call MPI_Isend(grid(1:4:2, :), 5, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1))
     call MPI_Irecv(line(5:1:-1), 5, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(2))
@@ -113,6 +114,12 @@ contains
     call MPI_Sendrecv(grid, 5_MPI_COUNT_KIND, MPI_INTEGER, 0, 0, line, 5_MPI_COUNT_KIND, MPI_INTEGER, 0, 0, &
                       MPI_COMM_SELF, MPI_STATUS_IGNORE)
     CHECK(all(line == [1, 2, 3, 4, 5]))
+    call MPI_Win_create(line, 20_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_SELF, window)
+    call MPI_Win_fence(0, window)
+    call MPI_Accumulate(grid(1:4:2, :), 5, MPI_INTEGER, 0, 0_MPI_ADDRESS_KIND, 5, MPI_INTEGER, MPI_SUM, window)
+    call MPI_Win_fence(0, window)
+    call MPI_Win_free(window)
+    CHECK(all(line == [2, 5, 8, 11, 14]))
 #endif
   end subroutine
 
@@ -144,6 +151,9 @@ contains
     call MPI_Comm_set_name(MPI_COMM_SELF, 'alone   ', ierror)
     call MPI_Comm_get_name(MPI_COMM_SELF, name, length, ierror)
     CHECK(name == 'alone' .and. length == 5)
+    call MPI_Comm_set_name(MPI_COMM_SELF, repeat('x', 300), ierror)
+    call MPI_Comm_get_name(MPI_COMM_SELF, name, length, ierror)
+    CHECK(length == len_trim(name))
     call MPI_Info_create(info, ierror)
     call MPI_Info_set(info, '  key ', ' value  ', ierror)
     call MPI_Info_get(info, 'key', len(value), value, found, ierror)

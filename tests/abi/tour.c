@@ -166,6 +166,21 @@ static void communicators(void) {
   CHECK(name.guard == 'g' && result == MPI_MAX_OBJECT_NAME - 1 && strlen(name.text) == (size_t)result);
 }
 
+/* Each key that the library reports must fit this program's MPI_MAX_INFO_KEY. */
+static void hints(void) {
+  MPI_Info info;
+  int keys, length, flag;
+  char key[MPI_MAX_INFO_KEY + 1];
+  MPI_Comm_get_info(MPI_COMM_WORLD, &info);
+  MPI_Info_get_nkeys(info, &keys);
+  for (int i = 0; i < keys; ++i) {
+    MPI_Info_get_nthkey(info, i, key);
+    MPI_Info_get_valuelen(info, key, &length, &flag);
+    CHECK(flag);
+  }
+  MPI_Info_free(&info);
+}
+
 static void datatypes(void) {
   int sizes[2] = {40, 40}, ways[2] = {MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_BLOCK}, grid[2] = {2, 1};
   int blocks[2] = {19, MPI_DISTRIBUTE_DFLT_DARG}, integers[12], counts[3], combiner, bytes;
@@ -304,6 +319,7 @@ int main(int argc, char** argv) {
   collectives();
   ignored_handles();
   communicators();
+  hints();
   datatypes();
   attributes();
   errors();

@@ -1,6 +1,7 @@
 """Checkpoints and restarts in the middle of one-sided communication."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,10 @@ def start(job, mode, flavor):
 def finish(job):
     (job.workspace / "go").touch()
     assert job.wait().endswith("right\n")
+
+
+def assert_cases_pass(ranks, *words, **options):
+    assert re.fullmatch(r"[1-9]\d* cases passed\n", belay("run", "-n", ranks, program("mpi_rma"), *words, **options).stdout)
 
 
 @pytest.mark.parametrize("flavor", FLAVORS)
@@ -50,7 +55,7 @@ def test_a_get_that_waits_for_its_lock_ends_where_its_origin_cannot_copy(job):
 
 def test_copies_between_processes_may_be_forbidden():
     environment = dict(os.environ, BELAY_NO_SINGLE_COPY="1")
-    assert "cases passed" in belay("run", "-n", 2, program("mpi_rma"), env=environment).stdout
+    assert_cases_pass(2, env=environment)
 
 
 @pytest.mark.skipif(len(Path("/proc/swaps").read_text().splitlines()) > 1, reason="swapped pages look like unused ones")
@@ -64,4 +69,4 @@ def test_a_sparse_window_stays_sparse(job):
 
 
 def test_more_ranks_than_a_fence_addresses_directly():
-    assert "cases passed" in belay("run", "-n", 10, program("mpi_rma"), "--gtest_filter=*Fence*:*Flood*").stdout
+    assert_cases_pass(10, "--gtest_filter=*Fence*:*Flood*")

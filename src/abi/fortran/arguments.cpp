@@ -19,8 +19,11 @@ FortranInput::FortranInput(const char* text, std::size_t length, Trim trim) : te
   *std::copy(text, end, text_.data()) = '\0';
 }
 
-FortranOutput::FortranOutput(char* variable, std::size_t length, int longest_result)
-    : variable_(variable), length_(length), text_(std::size_t{2} + std::max(longest_result, 0)) {
+FortranOutput::FortranOutput(char* variable, std::size_t length, int longest_result, int* result_length)
+    : variable_(variable),
+      length_(length),
+      result_length_(result_length),
+      text_(std::size_t{2} + std::max(longest_result, 0)) {
   mark_unwritten(text_.data());
 }
 
@@ -29,6 +32,7 @@ FortranOutput::~FortranOutput() {
   const std::size_t used = strnlen(text_.data(), length_);
   std::memcpy(variable_, text_.data(), used);
   std::memset(variable_ + used, ' ', length_ - used);
+  if (result_length_) *result_length_ = static_cast<int>(used);
 }
 
 }  // namespace belay::abi

@@ -86,16 +86,18 @@ class FortranInput {
   Scratch<char, 256> text_;
 };
 
-// Pads the result with blanks, or leaves the variable alone if the call gave no result.
+// Pads the result with blanks, or leaves the variable alone if the call gave no result. Where the variable is too
+// short, as another library's header may make it, `result_length` is cut too.
 class FortranOutput {
  public:
-  FortranOutput(char* variable, std::size_t length, int longest_result);
+  FortranOutput(char* variable, std::size_t length, int longest_result, int* result_length);
   ~FortranOutput();
   char* get() { return text_.data(); }
 
  private:
   char* variable_;
   std::size_t length_;
+  int* result_length_;
   Scratch<char, 256> text_;
 };
 

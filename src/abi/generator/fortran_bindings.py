@@ -69,7 +69,7 @@ class FortranTranslator(Translator):
             trim = "trailing" if name in KEEP_LEADING_BLANKS else "both"
             return f"FortranInput({name}, {name}_length, Trim::{trim}).get()"
         longest = f"*{parameter.length}" if parameter.length in self.by_name else f"MPI_{parameter.length}"
-        return f"FortranOutput({name}, {name}_length, {longest}).get()"
+        return f"FortranOutput({name}, {name}_length, {longest}, {self.result_length()}).get()"
 
 
 def dummy_type(parameter: Parameter) -> str:

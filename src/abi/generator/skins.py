@@ -28,8 +28,8 @@ class CTranslator(Translator):
         if kind == "Status":
             return self.status_cell(parameter, f"status_or_null({name})")
         if kind == "string" and parameter.length and parameter.length.startswith("MAX_"):
-            length = "resultlen" if "resultlen" in self.by_name else "nullptr"
-            return f"CText({name}, kDialect.limits.{parameter.length.lower()}, MPI_{parameter.length}, {length}).get()"
+            sizes = f"kDialect.limits.{parameter.length.lower()}, MPI_{parameter.length}"
+            return f"CText({name}, {sizes}, {self.result_length()}).get()"
         if name == "location":  # an address to compute with, whatever it is
             return name
         if kind == "address":

@@ -44,6 +44,10 @@ class Translator(ABC):
         other = self.by_name[parameter.length]
         return self.value(other) if other.is_input else f"{other.name} ? *{other.name} : 0"
 
+    def result_length(self) -> str:
+        """Where the call stores the length of the string that it returns."""
+        return "resultlen" if "resultlen" in self.by_name else "nullptr"
+
     def is_in_place(self, buffer: Parameter) -> str:
         return f"{self.argument(buffer)} == MPI_IN_PLACE"
 

@@ -1,8 +1,7 @@
 // The C ABI of Open MPI 4 and 5. A handle is a pointer.
 //
 // A predefined one is the address of an exported object, which the loader may have copied into the program; so the
-// addresses are known only once the library is loaded. A user's handle points nowhere: it is odd, with the number in
-// its other bits. No handle is followed, since one that a call ignores may be uninitialised.
+// object holds its own standard handle. A user's handle points nowhere: it is odd, with the number in its other bits.
 #pragma once
 
 #include "abi/skin/skin.h"
@@ -20,24 +19,22 @@ using FileHandle = Handle;
 extern __attribute__((visibility("default")))
 const Handle kPredefinedObjects[kPredefinedHandles] asm("belay_openmpi_objects");
 
-// The way back: a hash table with linear probing, which c_symbols.cpp fills.
-struct ObjectSlot {
-  Handle object;
-  void* standard;
-};
+// The same objects as a hash set with linear probing, which c_symbols.cpp fills. A handle is followed only if it is in
+// here, since one that a call ignores may be uninitialised.
 inline constexpr int kObjectSlotBits = 10;
-extern __attribute__((visibility("default"))) ObjectSlot object_slots[1 << kObjectSlotBits] asm("belay_openmpi_slots");
+extern __attribute__((visibility("default"))) Handle object_slots[1 << kObjectSlotBits] asm("belay_openmpi_slots");
 
 // The object's slot, or the empty one where it would be.
-inline ObjectSlot& slot_of(Handle object) {
+inline Handle& slot_of(Handle object) {
   std::size_t at = reinterpret_cast<std::uintptr_t>(object) * 0x9e3779b97f4a7c15 >> (64 - kObjectSlotBits);
-  while (object_slots[at].object != object && object_slots[at].object) at = (at + 1) % std::size(object_slots);
+  while (object_slots[at] != object && object_slots[at]) [[unlikely]] at = (at + 1) % std::size(object_slots);
   return object_slots[at];
 }
 
 inline void* load_handle(HandleKind, Handle handle) {
   const auto bits = reinterpret_cast<std::uintptr_t>(handle);
-  return bits & 1 ? reinterpret_cast<void*>(bits >> 1) : slot_of(handle).standard;
+  if (bits & 1) return reinterpret_cast<void*>(bits >> 1);
+  return slot_of(handle) ? handle_of(handle->standard) : nullptr;
 }
 
 inline void store_handle(const void* standard, Handle& handle) {

@@ -3,14 +3,14 @@
 
 namespace belay::abi {
 
-ObjectSlot object_slots[1 << kObjectSlotBits];
+Handle object_slots[1 << kObjectSlotBits];
 static_assert(std::size(object_slots) > kPredefinedHandles);
 
 namespace {
 
 [[gnu::constructor]] void fill_object_slots() {
   for (const Handle object : kPredefinedObjects)
-    if (object) slot_of(object) = {object, handle_of(object->standard)};
+    if (object) slot_of(object) = object;
 }
 
 }  // namespace

@@ -137,7 +137,8 @@ class Wrapper {
   Words compile_flags() const {
     Words flags = {"-I" + prefix_ + "/include"};
     // With mpif.h, a program passes buffers of many types to one procedure, which gfortran would refuse.
-    if (language_.is_fortran && compiler_.back().find("gfortran") != std::string::npos)
+    const auto is_gfortran = [](const std::string& word) { return word.find("gfortran") != std::string::npos; };
+    if (language_.is_fortran && std::ranges::any_of(compiler_, is_gfortran))
       flags.emplace_back("-fallow-argument-mismatch");
     return flags;
   }

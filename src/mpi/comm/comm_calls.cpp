@@ -16,7 +16,7 @@ constexpr Hints::Known kCommHints[] = {
     {"mpi_assert_no_any_source", "false"},
     {"mpi_assert_exact_length", "false"},
     {"mpi_assert_allow_overtaking", "false"},
-    {"mpi_assert_strict_persistent_collective_ordering", "false"},
+    {"mpi_assert_strict_persistent_collective_ordering", nullptr},  // too long a key for Open MPI's programs
     {"mpi_assert_memory_alloc_kinds", nullptr},
 };
 
