@@ -1,5 +1,14 @@
 // The one copy of fmt's code. Everything else includes only <fmt/core.h>, which compiles quickly, and the library in
 // the rank depends on no libfmt.so that could clash with the application's.
+#include <cmath>
+
+// fmt rounds a double's decimal exponent up, which Clang leaves to libm, and the library in the rank needs only libc.
+// This definition is only ever inlined.
+[[gnu::gnu_inline, gnu::always_inline]] extern inline double ceil(double number) noexcept {
+  const auto whole = static_cast<double>(static_cast<long>(number));
+  return whole < number ? whole + 1 : whole;
+}
+
 #include <fmt/format-inl.h>
 
 FMT_BEGIN_NAMESPACE
