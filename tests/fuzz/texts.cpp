@@ -130,7 +130,7 @@ void parse_pmi(std::string_view input) {
   runtime::pmi::Pmi1 server("job", {0, 0, 1}, 0,
                             {reply, [](int) {}, [&](std::string put) { news = {std::move(put)}; }});
   for (const std::string_view line : launch::split(input, "\n")) {
-    server.on_request(line[0] & 1, line.substr(1));
+    server.on_input(line[0] & 1, std::string(line.substr(1)) + "\n");
     if (!news.empty()) server.leave_barrier(std::exchange(news, {}));
   }
 }

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/split.h"
 #include "runtime/pmi/environment.h"
 
 namespace belay::runtime::pmi {
@@ -99,12 +100,8 @@ std::optional<Library> library_in_prefix(const std::string& prefix, std::optiona
 
 std::vector<std::string> folders_listed(const Environment& environment, std::string_view variable) {
   const std::string list = value_of(environment, variable).value_or("");
-  std::vector<std::string> folders;
-  for (std::size_t start = 0, end = 0; start < list.size(); start = end + 1) {
-    end = std::min(list.find(':', start), list.size());
-    if (end > start) folders.push_back(list.substr(start, end - start));
-  }
-  return folders;
+  const std::vector<std::string_view> folders = split(list, ":");
+  return {folders.begin(), folders.end()};
 }
 
 std::optional<Library> search_for_library(std::optional<Family> family, const Environment& environment) {

@@ -1,9 +1,10 @@
 #include "runtime/pmi/pmi1.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
+
+#include "base/error.h"
+#include "base/split.h"
 
 namespace belay::runtime::pmi {
 namespace {
@@ -85,6 +86,20 @@ Pmi1::Pmi1(std::string name, const std::vector<int>& hosts, int host, Outputs ou
   if (auto mapping = process_mapping(hosts)) values_["PMI_process_mapping"] = std::move(*mapping);
 }
 
+void Pmi1::on_input(int rank, std::string_view bytes) {
+  std::string& line = unfinished_lines_[rank];
+  for (const char byte : bytes) {
+    if (byte == '\n') {
+      on_request(rank, std::exchange(line, {}));
+    } else if ((line += byte).size() == kLongestLine) {
+      line.clear();
+      outputs_.hang_up(rank);
+      fail("the MPI library of rank {} sent a line of PMI-1 past the limit of {} bytes; choose another with --mpi",
+           rank, kLongestLine);
+    }
+  }
+}
+
 void Pmi1::on_request(int rank, std::string_view line) {
   const std::string_view command = field_of(line, "cmd");
   if (command == "barrier_in") {
@@ -122,10 +137,8 @@ std::optional<std::string> Pmi1::answer(std::string_view command, std::string_vi
 }
 
 void Pmi1::leave_barrier(const std::vector<std::string>& news) {
-  for (std::string_view lines : news) {
-    while (!lines.empty()) {
-      const std::string_view line = lines.substr(0, lines.find('\n'));
-      lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+  for (const std::string& lines : news) {
+    for (const std::string_view line : split(lines, "\n")) {
       const std::size_t space = line.find(' ');
       values_.insert_or_assign(std::string(line.substr(0, space)), std::string(line.substr(space + 1)));
     }

@@ -19,7 +19,7 @@ std::optional<std::string> process_mapping(const std::vector<int>& hosts);
 
 class Pmi1 {
  public:
-  static constexpr std::size_t kLongestLine = 4096;
+  static constexpr std::size_t kLongestLine = 4096;  // with its end
 
   struct Outputs {
     std::function<void(int rank, const std::string& line)> reply;
@@ -30,12 +30,13 @@ class Pmi1 {
 
   Pmi1(std::string name, const std::vector<int>& hosts, int host, Outputs outputs);
 
-  // The line is without its end.
-  void on_request(int rank, std::string_view line);
+  // Takes any piece of what the rank has sent. Throws a Failure at a line that is too long.
+  void on_input(int rank, std::string_view bytes);
   // With the news of all hosts.
   void leave_barrier(const std::vector<std::string>& news);
 
  private:
+  void on_request(int rank, std::string_view line);
   std::optional<std::string> answer(std::string_view command, std::string_view line);
 
   std::string name_;
@@ -43,7 +44,8 @@ class Pmi1 {
   std::size_t local_ranks_;
   Outputs outputs_;
   std::map<std::string, std::string, std::less<>> values_;
-  std::string news_;  // a line "KEY VALUE" for each put since the last barrier
+  std::map<int, std::string> unfinished_lines_;  // by rank
+  std::string news_;                             // a line "KEY VALUE" for each put since the last barrier
   std::vector<int> in_barrier_;
 };
 

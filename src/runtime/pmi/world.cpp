@@ -95,12 +95,8 @@ class Pmi1Server final : public Server {
     char block[Pmi1::kLongestLine];
     const ssize_t got = recv(sockets.socket(rank), block, sizeof block, MSG_DONTWAIT);
     if (got < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    std::string& input = inputs_[rank];
-    if (got <= 0 || input.size() > Pmi1::kLongestLine) return sockets.close(rank);
-    input.append(block, got);
-    for (std::size_t end = 0; (end = input.find('\n')) != std::string::npos; input.erase(0, end + 1)) {
-      protocol_.on_request(rank, std::string_view(input).substr(0, end));
-    }
+    if (got <= 0) return sockets.close(rank);
+    protocol_.on_input(rank, {block, static_cast<std::size_t>(got)});
   }
 
   void gathered(const std::vector<std::string>& blobs) override { protocol_.leave_barrier(blobs); }
@@ -114,7 +110,6 @@ class Pmi1Server final : public Server {
 
   std::size_t size_;
   Pmi1 protocol_;
-  std::map<int, std::string> inputs_;
 };
 
 class PmixServer final : public Server {

@@ -13,7 +13,7 @@
 
 #include "base/fd.h"
 
-namespace belay::runtime::pmi::tool {
+namespace belay::runtime::pmi {
 namespace {
 
 std::atomic<bool> someone_passed = false;
@@ -68,13 +68,13 @@ bool gate_can_open() {
 
 bool gate_is_in_use() { return someone_passed; }
 
-}  // namespace belay::runtime::pmi::tool
+}  // namespace belay::runtime::pmi
 
 extern "C" [[gnu::visibility("default")]] int accept(int listener, sockaddr* address, socklen_t* size) {
   const int connection = accept4(listener, address, size, 0);
   if (connection < 0) return connection;
-  if (belay::runtime::pmi::tool::peer_is_this_user(connection)) {
-    belay::runtime::pmi::tool::someone_passed = true;
+  if (belay::runtime::pmi::peer_is_this_user(connection)) {
+    belay::runtime::pmi::someone_passed = true;
     return connection;
   }
   close(connection);

@@ -48,7 +48,7 @@ void finish_fence(std::string data) {
 std::string node_name(std::size_t host) { return fmt::format("host{}", host); }
 
 void start_server(const PmixPlan& plan) {
-  if (!tool::gate_can_open()) {
+  if (!gate_can_open()) {
     fail("its check of who connects, which needs the loopback interface and the kernel's tcp_diag module");
   }
   static pmix_server_module_t module{};

@@ -56,7 +56,7 @@ struct Host {
 
   std::string ask(int rank, std::string_view line) {
     last[rank].clear();
-    server.on_request(rank, line);
+    server.on_input(rank, std::string(line) + "\n");
     return last[rank];
   }
 
@@ -82,6 +82,30 @@ TEST(Pmi1, HangsUpOnWhatItDoesNotKnow) {
   Host host(0);
   for (const char* line : {"cmd=abort exitcode=1", "mcmd=spawn", "", "cmd", "="})
     EXPECT_EQ(host.ask(0, line), "closed");
+}
+
+TEST(Pmi1, PutsEachRanksPiecesTogether) {
+  Host host(0);
+  host.server.on_input(0, "cmd=get_app");
+  host.server.on_input(1, "cmd=finalize\ncmd=get_universe");
+  EXPECT_EQ(host.last[1], "cmd=finalize_ack rc=0\n");
+  EXPECT_EQ(host.ask(0, "num"), "cmd=appnum appnum=0 rc=0\n");
+  EXPECT_EQ(host.ask(1, "_size"), "cmd=universe_size size=3 rc=0\n");
+}
+
+TEST(Pmi1, TakesTheLongestLineAndRefusesALongerOneBeforeItEnds) {
+  Host host(0);
+  std::string line = "cmd=put key=k value=";
+  line.resize(4095, 'v');
+  EXPECT_EQ(host.ask(1, line), "cmd=put_result rc=0 msg=success\n");
+  try {
+    host.server.on_input(1, line + "v");
+    FAIL();
+  } catch (const Failure& failure) {
+    EXPECT_TRUE(std::string_view(failure.what())
+                    .starts_with("the MPI library of rank 1 sent a line of PMI-1 past the limit of 4096 bytes"));
+  }
+  EXPECT_EQ(host.last[1], "closed");
 }
 
 TEST(BackendEnvironment, EnforcesSafetyAndRespectsChoices) {
