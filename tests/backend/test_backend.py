@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, alive, belay, command, program, wait_until
+from harness import BUILD, alive, belay, children_of, command, program, wait_until
 
 WORLDS = [program("backend_worlds"), BUILD / "libexec" / "belay"]
 # Several pretended hosts on one machine talk over its loopback interface.
@@ -56,10 +56,6 @@ def test_a_lack_of_descriptors_is_an_error_and_no_crash():
 def test_a_library_that_cannot_start_is_named():
     done = command(*WORLDS, "00", "openmpi", env=dict(os.environ, OMPI_MCA_pml="missing"), status=1)
     assert re.search(r"belay: the MPI library /\S+libmpi\S+ did not start: it called exit\(1\)", done.stderr)
-
-
-def children_of(pid):
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 def scratch_of(pid):

@@ -52,8 +52,13 @@ Fd start_rank(int rank, int size, std::vector<Fd>& earlier) {
   socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
   Fd ours(ends[0]);
   const Fd theirs(ends[1]);
-  if (fork() != 0) return ours;
+  // A test may stop this rank once it sees the next, and it must still die with this process.
+  if (fork() != 0) {
+    control::receive_frame(ours.get());
+    return ours;
+  }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  control::send_frame(theirs.get(), "tied");
   earlier.clear();
   ours.reset();
   try {

@@ -3,11 +3,12 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
-from harness import alive, wait_until
+from harness import alive, children_of, wait_until
 from snapshot.saved_process import DAMAGED
 
 MEMORY = 48 << 20  # of the case rounds_of_changes
@@ -59,7 +60,9 @@ def flip_bit(path):
 
 def test_damaged_base_is_not_built_upon(process):
     process.start_case("rounds_of_changes").save("first")
-    flip_bit(process.folder / "first/pages.0")
+    pack = process.folder / "first/pages.0"
+    wait_until(lambda: time.time() > pack.stat().st_mtime + 0.05, "the clock that stamps files to tick")
+    flip_bit(pack)
     process.save("second", base="first")
     process.restore("second")
     finish_rounds(process)
@@ -124,8 +127,7 @@ def stop_writer(process):
 
 
 def writer_of(process):
-    threads = Path(f"/proc/{process.child.pid}/task")
-    (writer,) = "".join(path.read_text() for path in threads.glob("*/children")).split()
+    (writer,) = children_of(process.child.pid)
     return writer
 
 
