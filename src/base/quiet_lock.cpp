@@ -8,7 +8,7 @@ namespace belay {
 
 SignalSet QuietLock::acquire() {
   for (int mark = kHeld;; mark = kWanted) {
-    const SignalSet mask = set_signal_mask(~SignalSet{0});
+    const SignalSet mask = set_signal_mask(kAllSignals);
     int seen = kFree;
     if (word_.compare_exchange_strong(seen, mark)) return mask;
     if (seen == kHeld) word_.compare_exchange_strong(seen, kWanted);

@@ -2,23 +2,11 @@
 // One who waits for it has not. It uses no thread-local data, and may be taken in a signal handler.
 #pragma once
 
-#include <arch/syscall.h>
-
 #include <atomic>
-#include <cstdint>
+
+#include "base/signal_set.h"
 
 namespace belay {
-
-// A set of signals as the kernel has it.
-using SignalSet = std::uint64_t;
-constexpr SignalSet signal_bit(int signal) { return SignalSet{1} << (signal - 1); }
-
-inline SignalSet set_signal_mask(SignalSet mask) {
-  constexpr int kSetMask = 2;
-  SignalSet before = 0;
-  arch::syscall(SYS_rt_sigprocmask, kSetMask, &mask, &before, sizeof mask);
-  return before;
-}
 
 class QuietLock {
  public:

@@ -190,14 +190,14 @@ long on_recvmsg(Call call) {
 
 // Signals and exit
 
-std::array<arch::RawSigaction, NSIG> pretended_actions;
+std::array<arch::KernelAction, NSIG> pretended_actions;
 
 long on_sigaction(Call call) {
   const auto signal = argument<unsigned>(call, 0);
   if (signal >= pretended_actions.size()) return -EINVAL;
-  const arch::RawSigaction before = pretended_actions[signal];
-  if (const auto* wanted = argument<const arch::RawSigaction*>(call, 1)) pretended_actions[signal] = *wanted;
-  if (auto* reported = argument<arch::RawSigaction*>(call, 2)) *reported = before;
+  const arch::KernelAction before = pretended_actions[signal];
+  if (const auto* wanted = argument<const arch::KernelAction*>(call, 1)) pretended_actions[signal] = *wanted;
+  if (auto* reported = argument<arch::KernelAction*>(call, 2)) *reported = before;
   return 0;
 }
 

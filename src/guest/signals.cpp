@@ -20,18 +20,22 @@ constinit QuietLock actions_lock;
 struct sigaction application_actions[NSIG];
 constinit Handler hidden_handler = nullptr;
 
+// And not a signal of the same number that a process has sent.
+bool is_fault(int signal, const siginfo_t& info) { return (kFaults & signal_bit(signal)) != 0 && info.si_code > 0; }
+
 void take_default_action(int signal, const siginfo_t& info) {
-  const arch::RawSigaction by_default;
+  const arch::KernelAction by_default;
   arch::syscall(SYS_rt_sigaction, signal, &by_default, nullptr, sizeof(SignalSet));
   // A real fault happens again on return, which gives a core file of the right instruction.
-  if ((kFaults & signal_bit(signal)) == 0 || info.si_code <= 0) {
+  if (!is_fault(signal, info)) {
     arch::syscall(SYS_tgkill, arch::syscall(SYS_getpid), arch::syscall(SYS_gettid), signal);
   }
 }
 
 [[gnu::noinline]] void run_application_action(int signal, siginfo_t* info, void* context) {
   const struct sigaction action = application_actions[signal];
-  if (action.sa_handler == SIG_DFL) {
+  // As in the kernel, a fault cannot be ignored: it would only come again.
+  if (action.sa_handler == SIG_DFL || (action.sa_handler == SIG_IGN && is_fault(signal, *info))) {
     take_default_action(signal, *info);
   } else if (action.sa_handler != SIG_IGN) {
     action.sa_sigaction(signal, info, context);
@@ -63,8 +67,7 @@ __attribute__((no_stack_protector)) void trampoline(int signal, siginfo_t* info,
   const bool guest_thread = in_arena(arch::interrupted_stack(*context));
   if (!guest_thread && !in_arena(arch::thread_pointer())) return run_application_action(signal, info, context);
 
-  const bool from_kernel = info->si_code > 0;
-  if ((kFaults & signal_bit(signal)) != 0 && from_kernel) {
+  if (is_fault(signal, *info)) {
     note_loss(Loss::kCrashed, signal);
     return leave_guest_from_handler(*context);
   }

@@ -41,7 +41,7 @@ bool belongs_to_guest(int thread) {
 class StopSignal {
  public:
   StopSignal() {
-    const auto action = arch::RawSigaction::calling(on_signal);
+    const auto action = arch::action_calling(on_signal);
     arch::syscall(SYS_rt_sigaction, kStopSignal, nullptr, &lender, sizeof(SignalSet));
     arch::syscall(SYS_rt_sigaction, kStopSignal, &action, nullptr, sizeof(SignalSet));
   }
@@ -70,7 +70,7 @@ class StopSignal {
     }
   }
 
-  static inline arch::RawSigaction lender;
+  static inline arch::KernelAction lender;
   static inline std::atomic<bool> handled;
 };
 

@@ -66,6 +66,7 @@ class Agent {
 
   control::Hello hello();
   void learn_layout(const control::Attach& attach);
+  snapshot::SaveOptions options_for(const control::Save& save);
   void drop_transports();
   void come_back(const std::string& socket_name);
   void admit_application();
@@ -81,6 +82,7 @@ class Agent {
   Fd descriptor_;  // that came with the last message
   std::vector<int> first_hosts_;
   std::vector<int> hosts_;
+  std::optional<int> first_neighbour_;  // the lowest rank on this one's host, at the last attachment
   std::optional<channel::Endpoint> endpoint_;
   std::optional<Transports> transports_;
   transport::Doorbell own_doorbell_;  // for when no other rank can ring

@@ -1,13 +1,21 @@
 // What the agent does on each message from the daemon. control/rank_messages.h has the order in which they come.
 #include "base/error.h"
 #include "base/futex.h"
+#include "base/path.h"
 #include "mpi/core/engine.h"
 #include "rank/agent.h"
+#include "rank/host_memory.h"
 #include "rank/loader_paths.h"
 #include "snapshot/identity.h"
 #include "snapshot/rollback/rollback.h"
+#include "snapshot/sharing.h"
 
 namespace belay::rank {
+namespace {
+
+constexpr snapshot::Range kGuestMemory{guest::kArenaBegin, guest::kArenaEnd};
+
+}  // namespace
 
 template <class Action>
 void Agent::with_gate(Action&& action) {
@@ -47,6 +55,8 @@ void Agent::obey(const control::Attach& attach) {
       regions_.restore();
       renew_loader_paths(attach.loader);
     }
+    if (first_neighbour_) claim_host_memory(daemon_, attach.epoch, *first_neighbour_, kGuestMemory);
+    first_neighbour_ = neighbours(hosts_, rank_).front();
     if (recovery_) recovery_->attach(attach.logging, just_restored_);
     just_restored_ = false;
     transports_.emplace(attach, std::move(descriptor_), rank_, daemon_);
@@ -85,29 +95,30 @@ void Agent::obey(const control::Quiesce& quiesce) {
   if (state_ == State::running) mpi::gate.close();
   if (state_ == State::detached) return daemon_.send(control::Quiet{});
   state_ = State::draining;
+  if (quiesce.recovering && recovery_ && may_share_host_memory(kGuestMemory)) {
+    recovery_->note_unrepeatable(neighbours(hosts_, rank_), "it may share memory in /dev/shm with other ranks");
+  }
   using channel::Drain;
   endpoint_->quiesce(quiesce.recovering ? Drain::recovery : quiesce.whole_job ? Drain::job : Drain::group);
   if (quiesce.recovering || pause_) return;
   try {
     const std::vector<int> guest_threads = guest::Freeze().threads();
     const std::lock_guard no_message_half_sent(daemon_.sending());
-    pause_.emplace(std::vector<snapshot::Range>{{guest::kArenaBegin, guest::kArenaEnd}}, guest_threads);
+    pause_.emplace(std::vector{kGuestMemory}, guest_threads);
   } catch (const Failure& failure) {
     state_ = State::quiet;
     daemon_.send(control::Quiet{failure.what()});
   }
 }
 
-void Agent::obey(const control::Save& save) {
-  if (transports_) state_ = State::saved;
-  writer_.reset();
+snapshot::SaveOptions Agent::options_for(const control::Save& save) {
   snapshot::SaveOptions options{.image = save.image,
                                 .base = save.base,
                                 .objects = save.objects,
                                 .checkpoint = save.checkpoint,
-                                .in_place = save.stopping};
-  options.checkpointer = save.checkpointer;
-  options.durable = interval_synced_ = !save.transient;
+                                .in_place = save.stopping,
+                                .durable = !save.transient,
+                                .checkpointer = save.checkpointer};
   if (transports_) {
     options.ranks_on_host = transports_->ranks_on_host();
     transports_->exclude(options.excluded_memory);
@@ -117,12 +128,21 @@ void Agent::obey(const control::Save& save) {
     const auto begin = reinterpret_cast<std::uintptr_t>(blank.data());
     options.blank_memory.push_back({begin, begin + blank.size()});
   }
+  return options;
+}
 
+void Agent::obey(const control::Save& save) {
+  if (transports_) state_ = State::saved;
+  writer_.reset();
+  snapshot::SaveOptions options = options_for(save);
+  interval_synced_ = options.durable;
   control::Saved reply{.together = regions_.together(), .events = event_position()};
   std::optional<snapshot::Restored> restored;
   try {
     regions_.save(options.excluded_memory);
-    const std::string folder = save.objects.substr(0, save.objects.rfind('/'));
+    // Which ranks the other processes are is not known here, so all that share anything join the host's first.
+    if (snapshot::shares_a_mapped_file(kGuestMemory)) reply.together.push_back({rank_, *first_neighbour_});
+    const std::string folder = parent_path(save.objects);
     const snapshot::rollback::Interval interval = snapshot::rollback::begin_interval(folder, rank_, save.checkpoint);
     interval_begun_ = true;
     options.also_sync = interval.also_sync;

@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include <arch/guest_switch.h>
+#include <arch/kernel_action.h>
 #include <csignal>
 #include <cstdlib>
 
@@ -21,7 +21,7 @@ void on_sigterm(int /*signal*/, siginfo_t* info, void* /*context*/) {
   const bool from_inside = sender > 0 && (sender == arch::syscall(SYS_getppid) ||
                                           arch::syscall(SYS_getpgid, sender) == arch::syscall(SYS_getpgid, 0));
   if (!from_inside || in_rank) return;
-  const arch::RawSigaction by_default;
+  const arch::KernelAction by_default;
   arch::syscall(SYS_rt_sigaction, SIGTERM, &by_default, nullptr, sizeof(SignalSet));
   arch::syscall(SYS_tgkill, snapshot::real_pid(), snapshot::real_tid(), SIGTERM);
 }

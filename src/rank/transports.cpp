@@ -6,18 +6,23 @@
 
 namespace belay::rank {
 
+std::vector<int> neighbours(std::span<const int> hosts, int rank) {
+  std::vector<int> ranks;
+  for (int other = 0; other < std::ssize(hosts); ++other) {
+    if (hosts[other] == hosts[rank]) ranks.push_back(other);
+  }
+  return ranks;
+}
+
 Transports::Transports(const control::Attach& attach, Fd pmi, int rank, const Daemon& daemon) {
   const int size = static_cast<int>(attach.hosts.size());
-  std::vector<int> neighbours;
-  for (int other = 0; other < size; ++other) {
-    if (attach.hosts[other] == attach.hosts[rank]) neighbours.push_back(other);
-  }
-  ranks_on_host_ = static_cast<int>(neighbours.size());
+  const std::vector<int> on_host = neighbours(attach.hosts, rank);
+  ranks_on_host_ = static_cast<int>(on_host.size());
 
   if (attach.shared_memory && ranks_on_host_ > 1) {
     segment_ = Mapping(daemon.share_memory(fmt::format("rings-{}", attach.epoch),
                                            transport::ShmTransport::segment_bytes(ranks_on_host_), ranks_on_host_));
-    shared_memory_.emplace(segment_.data(), neighbours, rank, !std::getenv("BELAY_NO_SINGLE_COPY"));
+    shared_memory_.emplace(segment_.data(), on_host, rank, !std::getenv("BELAY_NO_SINGLE_COPY"));
   }
   const control::Backend& backend = attach.backend;
   if (!backend.library.empty()) {

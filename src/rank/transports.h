@@ -3,6 +3,8 @@
 
 #include <memory>
 #include <optional>
+#include <span>
+#include <vector>
 
 #include "channel/endpoint.h"
 #include "rank/daemon.h"
@@ -11,6 +13,9 @@
 #include "transport/shm/shm_transport.h"
 
 namespace belay::rank {
+
+// The ranks on the host of `rank`, itself among them, in ascending order.
+std::vector<int> neighbours(std::span<const int> hosts, int rank);
 
 class Transports {
  public:

@@ -135,7 +135,7 @@ Region Capture::region_of(const Area& area) const {
 void Capture::add_touched_pages(const Area& area) {
   const Mapping& mapping = area.mapping;
   // The agent has touched more since the survey, but only its own stack and data, which are small.
-  const bool agent_may_write = (mapping.protection & PROT_WRITE) && mapping.range.size() <= 64 << 20;
+  const bool agent_may_write = mapping.is_writable() && mapping.range.size() <= 64 << 20;
   if (mapping.private_bytes == 0 && !agent_may_write) return;
   std::uint64_t entries[2048];
   for (std::uintptr_t address = mapping.range.begin; address < mapping.range.end;) {

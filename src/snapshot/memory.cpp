@@ -12,16 +12,7 @@
 namespace belay::snapshot {
 namespace {
 
-// Such as glibc's cache of character sets: it is shared only by habit, and an update would change it under the image.
-// libc maps nscd's tables anew once its copy is out of date.
-bool is_system_data(const Mapping& mapping) {
-  return (mapping.path.starts_with("/usr/") || mapping.path.find("/nscd/") != std::string::npos) &&
-         !(mapping.protection & PROT_WRITE);
-}
-
-bool is_shared(const Mapping& mapping) { return mapping.shared && !is_system_data(mapping); }
-
-bool has_no_name(const Mapping& mapping) { return !mapping.path.starts_with('/') || is_unlinked(mapping.path); }
+bool is_shared(const Mapping& mapping) { return mapping.shared && !mapping.is_system_data(); }
 
 void refuse_unsavable(const Mapping& mapping, std::span<const Mapping> all) {
   const std::string& path = mapping.path;
@@ -33,7 +24,8 @@ void refuse_unsavable(const Mapping& mapping, std::span<const Mapping> all) {
     fail("the process has mapped {} ({}), which cannot be saved", is_gpu_device(path) ? "a GPU" : "a device", path);
   }
   if (path.starts_with("/SYSV")) fail("the process has attached System V shared memory, which cannot be saved");
-  if (is_shared(mapping) && has_no_name(mapping) && mapping.mapped_twice_bytes != 0 &&
+  // This also finds a process that refuse_nameless_sharing() cannot examine, as one in another container.
+  if (mapping.shared && mapping.is_writable() && !mapping.has_name() && mapping.mapped_twice_bytes != 0 &&
       std::ranges::count(all, mapping.inode, &Mapping::inode) == 1) {
     fail("the process shares memory ({}) with another, which cannot be saved; use MPI_Win_allocate_shared", path);
   }
@@ -42,7 +34,7 @@ void refuse_unsavable(const Mapping& mapping, std::span<const Mapping> all) {
 Area::Kind kind_of(const Mapping& mapping, std::span<const OpenFile> written_files) {
   if (mapping.is_vdso()) return Area::Kind::kVdso;
   if (is_shared(mapping)) {
-    return has_no_name(mapping) || (mapping.protection & PROT_WRITE) ? Area::Kind::kChanging : Area::Kind::kReserved;
+    return !mapping.has_name() || mapping.is_writable() ? Area::Kind::kChanging : Area::Kind::kReserved;
   }
   if (!mapping.path.starts_with('/') || mapping.path == "/dev/zero") return Area::Kind::kAnonymous;
   if (std::ranges::count(written_files, mapping.path, &OpenFile::path)) return Area::Kind::kChanging;
@@ -143,10 +135,10 @@ std::vector<Mapping> shared_mappings(std::span<const Area> areas, std::span<cons
 
 void restore_shared_mapping(const Mapping& mapping, Reopening& reopening) {
   const Range range = mapping.range;
-  const bool writable = mapping.protection & PROT_WRITE;
+  const bool writable = mapping.is_writable();
   const std::string path = reopening.where_is(mapping.path);
   Fd named;
-  if (!has_no_name(mapping)) {
+  if (mapping.has_name()) {
     // The image has the contents, so a file that was in the old host's memory can be made anew.
     const bool recreate = writable && path.starts_with("/dev/shm/");
     const int flags = (mapping.has_flag("mw") ? O_RDWR : O_RDONLY) | (recreate ? O_CREAT | O_NOFOLLOW : 0);

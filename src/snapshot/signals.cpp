@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "snapshot/identity.h"
 #include "snapshot/interpose/clocks.h"
@@ -18,6 +20,14 @@ void queue_for_process(const siginfo_t& info) { arch::syscall(SYS_rt_sigqueueinf
 // What came from outside, such as the SIGTERM that asked for this checkpoint, is not for the restored process.
 bool is_from_outside(const siginfo_t& info) {
   return (info.si_code == SI_USER || info.si_code == SI_QUEUE) && info.si_pid != real_pid() && info.si_pid != getpid();
+}
+
+// Null if it has ended.
+const Thread* parked_thread(pid_t tid) {
+  for (const auto& [first_tid, thread] : parked_threads()) {
+    if (thread->tid == tid) return thread;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -51,13 +61,14 @@ void SavedSignals::list_timers() {
     timer.event.sigev_signo = static_cast<int>(signal.number());
     timer.event.sigev_value.sival_ptr = reinterpret_cast<void*>(signal.number(16));
     timer.clock = static_cast<clockid_t>(entry.after("ClockID:").number());
+    if (const pid_t tid = thread_of_clock(timer.clock)) {
+      timer.clocked = parked_thread(tid);
+      timer.clock = CLOCK_THREAD_CPUTIME_ID;  // if it has ended the timer reads as stopped, and any clock will do
+    }
     const std::string_view notify = entry.after("notify:").word();
     timer.event.sigev_notify = notify.starts_with("none") ? SIGEV_NONE : SIGEV_SIGNAL;
     if (Scanner tid = Scanner(notify).after("/tid.")) {
-      const auto wanted = static_cast<pid_t>(tid.number());
-      for (const auto& [first_tid, thread] : parked_threads()) {
-        if (thread->tid == wanted) timer.thread = thread;
-      }
+      timer.thread = parked_thread(static_cast<pid_t>(tid.number()));
       timer.event.sigev_notify = timer.thread ? SIGEV_THREAD_ID : SIGEV_NONE;
     }
     timers_.push_back(timer);
@@ -146,10 +157,11 @@ void SavedSignals::restore_timers_and_pending() const {
   for (const Timer& timer : timers_) {
     sigevent event = timer.event;
     if (timer.thread) event._sigev_un._tid = timer.thread->tid;
+    const clockid_t clock = timer.clocked ? clock_of_thread(timer.clocked->tid) : timer.clock;
     // The kernel hands out ids in sequence, so those of deleted timers are used up first.
     for (int id = -1; id != timer.id;) {
       if (id >= 0) arch::syscall(SYS_timer_delete, id);
-      if (system_call(SYS_timer_create, timer.clock, &event, &id) < 0) fail_errno("cannot create timer {}", timer.id);
+      if (system_call(SYS_timer_create, clock, &event, &id) < 0) fail_errno("cannot create timer {}", timer.id);
       if (id > timer.id) fail("cannot create timer {}: this kernel numbers timers in another way", timer.id);
     }
     arch::syscall(SYS_timer_settime, timer.id, 0, &timer.setting, nullptr);

@@ -3,7 +3,7 @@
 
 #include <sys/time.h>
 
-#include <arch/signal_frame.h>
+#include <arch/kernel_action.h>
 #include <array>
 #include <csignal>
 #include <vector>
@@ -25,6 +25,7 @@ class SavedSignals {
   struct Timer {
     int id = 0;
     clockid_t clock = 0;
+    const Thread* clocked = nullptr;  // for the clock of a thread
     sigevent event{};
     const Thread* thread = nullptr;  // for SIGEV_THREAD_ID
     itimerspec setting{};

@@ -12,7 +12,9 @@
 #include "snapshot/interpose/ids.h"
 #include "snapshot/interpose/mutexes.h"
 #include "snapshot/interpose/next.h"
+#include "snapshot/interpose/proc_paths.h"
 #include "snapshot/process.h"
+#include "snapshot/sharing.h"
 #include "snapshot/signals.h"
 #include "snapshot/threads.h"
 #include "snapshot/writer.h"
@@ -28,7 +30,7 @@ struct Record {
   }
 
   Thread& agent;
-  std::uint64_t agent_mask = 0;
+  SignalSet agent_mask = 0;
   SavedProcess process;
   SavedDescriptors descriptors;
   SavedSignals signals;
@@ -93,7 +95,7 @@ Restored finish_restore(const Record& record) {
     abandon_restore(handoff, failure);
   }
   arch::syscall(SYS_close, handoff.report_fd);
-  arch::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &record.agent_mask, nullptr, sizeof record.agent_mask);
+  set_signal_mask(record.agent_mask);
   return restored;
 }
 
@@ -102,6 +104,7 @@ Restored finish_restore(const Record& record) {
 void set_up() {
   look_up_next_functions();
   note_identity();
+  note_program();
   prepare_robust_mutexes();
   install_parking_handler();
 }
@@ -112,6 +115,11 @@ Saved save(Pause& pause, const SaveOptions& options) {
   current_record = record.get();
   auto writer = std::make_unique<Writer::State>();
   const std::vector<Range> views = record->descriptors.views();
+  std::vector<Range> ignored = views;
+  for (const auto* more : {&options.excluded_memory, &pause.foreign()}) {
+    ignored.insert(ignored.end(), more->begin(), more->end());
+  }
+  refuse_nameless_sharing(record->descriptors.unlinked_files(), ignored);
   heap::trim();
 
   // The heap must not change its mappings between the survey and the clone, so after a change the survey is repeated.

@@ -9,6 +9,7 @@
 #include <sys/rseq.h>
 
 #include <arch/cpu.h>
+#include <arch/kernel_action.h>
 #include <arch/signal_frame.h>
 #include <algorithm>
 #include <climits>

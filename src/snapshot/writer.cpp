@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/fault_point.h"
+#include "base/signal_set.h"
 #include "snapshot/capture.h"
 #include "snapshot/identity.h"
 #include "snapshot/interpose/clocks.h"
@@ -181,8 +182,7 @@ void drop_large_areas(std::span<const Area> areas) {
 void writer_main(void* erased) {
   const Launch launch = *static_cast<const Launch*>(erased);
   const std::int64_t start = kernel_time();
-  const std::uint64_t all = ~std::uint64_t{0};
-  arch::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, nullptr, sizeof all);
+  set_signal_mask(kAllSignals);
   arch::syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
   if (arch::syscall(SYS_getppid) != launch.parent) arch::syscall(SYS_exit, 1);
   arch::syscall(SYS_prctl, PR_SET_NAME, "belay-writer");

@@ -98,8 +98,15 @@ def test_cpu_without_a_feature_is_refused(process):
         ("import socket; it = socket.socket()", "it.close()", "a socket"),
         ("import subprocess; it = subprocess.Popen(['sleep', '100'])", "it.kill(); it.wait()", "a child process"),
         ("os.mkfifo('fifo'); it = os.open('fifo', os.O_RDWR)", "os.close(it)", "fifo"),
+        (
+            "import ctypes; c = ctypes.CDLL(None); name = b'/belay-%d' % os.getpid()\n"
+            "it = c.mq_open(name, os.O_RDWR | os.O_CREAT, 0o600, None)",
+            "os.close(it); c.mq_unlink(name)",
+            "/belay-",
+        ),
         ("it, other = os.openpty()", "os.close(it); os.close(other)", os.path.realpath("/dev/ptmx")),
     ],
+    ids=["socket", "child", "fifo", "message queue", "terminal"],
 )
 def test_refusal_names_the_cause_and_does_no_harm(process, holding, letting_go, named):
     process.start_python(f"{holding}\nwait()\nos.unlink('go')\n{letting_go}\nwait()\nprint('passed')")
@@ -126,6 +133,26 @@ def test_other_kernels_and_limits(process, case, wrapper):
     for name in "first", "second":
         process.save(name)
         process.restore(name, wrapper=wrapper)
+    assert process.finish() == "passed\n"
+
+
+def test_a_child_that_gets_an_old_id_can_be_signalled(process):
+    """As in a container, where each run counts its ids from 1."""
+    contained = ["unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c"]
+    if subprocess.run([*contained, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs root, for process ids of its own")
+    process.user = {}
+    script = """
+        import signal
+        wait()
+        last = os.getpid() + 2
+        while (child := os.fork() or signal.pause()) <= last:
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+        print("passed")
+    """
+    process.start_python(script, wrapper=[*contained, 'for i in $(seq 20); do /bin/true; done; "$@"; exit', "sh"]).save()
+    process.restore(wrapper=[*contained, '"$@"; exit', "sh"])
     assert process.finish() == "passed\n"
 
 

@@ -5,6 +5,7 @@
 #include <sys/auxv.h>
 #include <ucontext.h>
 
+#include <arch/kernel_action.h>
 #include <csignal>
 #include <cstdint>
 
@@ -40,18 +41,10 @@ inline void escape_on_return(ucontext_t& context, volatile std::uintptr_t* escap
   context.uc_mcontext.gregs[REG_RDI] = reinterpret_cast<greg_t>(escape);
 }
 
-// What the rt_sigaction system call takes.
-struct RawSigaction {
-  void (*handler)(int, siginfo_t*, void*) = nullptr;
-  unsigned long flags = 0;
-  void (*restorer)() = nullptr;
-  std::uint64_t mask = 0;
-
-  // An action that runs `function` with all signals blocked.
-  static RawSigaction calling(void (*function)(int, siginfo_t*, void*)) {
-    constexpr unsigned long kHasRestorer = 0x04000000;
-    return {function, SA_SIGINFO | SA_RESTART | kHasRestorer, belay_guest_sigreturn, ~std::uint64_t{0}};
-  }
-};
+// An action that runs `function` with all signals blocked.
+inline KernelAction action_calling(void (*function)(int, siginfo_t*, void*)) {
+  constexpr unsigned long kHasRestorer = 0x04000000;
+  return {function, SA_SIGINFO | SA_RESTART | kHasRestorer, belay_guest_sigreturn, ~std::uint64_t{0}};
+}
 
 }  // namespace belay::arch

@@ -13,14 +13,6 @@
 
 namespace belay::arch {
 
-// The argument of the rt_sigaction system call.
-struct KernelAction {
-  void (*handler)(int, siginfo_t*, void*);
-  unsigned long flags;
-  void (*restorer)();
-  std::uint64_t mask;
-};
-
 // For each component of the XSAVE area, its place on one CPU.
 struct VectorLayout {
   static constexpr int kComponents = 20;

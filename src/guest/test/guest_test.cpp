@@ -216,6 +216,19 @@ TEST_P(GuestTest, LeavesChildrenTheirOwnFate) {
   EXPECT_EQ(WEXITSTATUS(status), 5);
 }
 
+TEST_P(GuestTest, LetsNoFaultOfTheApplicationsBeIgnored) {
+  const auto before = signal(SIGILL, SIG_IGN);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(100);
+    __builtin_trap();
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(WTERMSIG(status), SIGILL);
+  signal(SIGILL, before);
+}
+
 TEST(GuestBoot, CanBeInterruptedOrTimeOut) {
   Guest guest(
       plain_program(),

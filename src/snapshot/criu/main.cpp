@@ -2,8 +2,7 @@
 //
 //   belay-criu check                           whether CRIU is installed and works here
 //   belay-criu dump                            started by the rank; snapshot/external.h has the exchange
-//   belay-criu restore IMAGE HANDOFF REPORT    started by belay-restore; stays as the rank's parent, and ends as it
-//   does
+//   belay-criu restore IMAGE HANDOFF REPORT    started by belay-restore; stays as the rank's parent, and ends with it
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
@@ -20,6 +19,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "base/split.h"
 #include "snapshot/proc/proc.h"
 #include "store/image/image.h"
 #include "store/image/objects.h"
@@ -37,9 +37,9 @@ enum Note : std::uint8_t { kPid, kFirstPipe, kFirstOption = kFirstPipe + 4 };
 // Outside root's PATH it is in sbin.
 std::string find_criu() {
   const char* path = std::getenv("PATH");
-  const std::string folders = fmt::format("{}:/usr/local/sbin:/usr/sbin:", path ? path : "");
-  for (std::size_t start = 0, end = 0; (end = folders.find(':', start)) != std::string::npos; start = end + 1) {
-    std::string program = folders.substr(start, end - start) + "/criu";
+  const std::string folders = fmt::format("{}:/usr/local/sbin:/usr/sbin", path ? path : "");
+  for (const std::string_view folder : split(folders, ":")) {
+    std::string program = fmt::format("{}/criu", folder);
     if (program.starts_with('/') && access(program.c_str(), X_OK) == 0) return program;
   }
   fail("criu is not installed; install it, or leave out --checkpointer criu");

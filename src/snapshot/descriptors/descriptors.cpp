@@ -109,7 +109,7 @@ SavedDescriptors::SavedDescriptors(const std::vector<int>& excluded) {
     floor_ = std::max(floor_, file.number + 1);
     const Number number{file.number, arch::syscall(SYS_fcntl, file.number, F_GETFD) == FD_CLOEXEC};
     if (const int stream = standard_stream_of(file); stream >= 0) {
-      descriptions_.push_back({{number}, nullptr, stream});
+      descriptions_.push_back({{number}, nullptr, stream, file.flags});
       continue;
     }
     const long offset = arch::syscall(SYS_lseek, file.number, 0, SEEK_CUR);
@@ -121,8 +121,12 @@ SavedDescriptors::SavedDescriptors(const std::vector<int>& excluded) {
     candidates.push_back(file.number);
     description_of[file.number] = descriptions_.size();
     descriptions_.push_back({{number}, save_resource(file, files), -1, file.flags});
-    const bool written = S_ISREG(file.status.st_mode) && (file.flags & O_ACCMODE) != O_RDONLY;
-    if (written && !is_unlinked(file.path)) written_files_.push_back(file);
+    if (!S_ISREG(file.status.st_mode)) continue;
+    if (is_unlinked(file.path)) {
+      unlinked_files_.push_back(file);
+    } else if ((file.flags & O_ACCMODE) != O_RDONLY) {
+      written_files_.push_back(file);
+    }
   }
 }
 
@@ -145,12 +149,13 @@ void SavedDescriptors::reopen(Reopening& reopening) const {
     if (arch::syscall(SYS_fcntl, fd, F_GETFD) >= 0) streams[fd] = reopening.lift(fd, "a standard stream");
   }
   for (const Description& each : descriptions_) {
-    Fd reopened;
-    if (each.resource) {
-      reopened = each.resource->reopen(reopening);
-      arch::syscall(SYS_fcntl, reopened.get(), F_SETFL, each.flags);
-    }
+    const Fd reopened = each.resource ? each.resource->reopen(reopening) : Fd();
     const int source = each.resource ? reopened.get() : streams[each.stream].get();
+    if (each.resource) {
+      arch::syscall(SYS_fcntl, source, F_SETFL, each.flags);
+    } else if (each.flags & O_NONBLOCK) {  // the other flags of a stream are the new launcher's
+      arch::syscall(SYS_fcntl, source, F_SETFL, arch::syscall(SYS_fcntl, source, F_GETFL) | O_NONBLOCK);
+    }
     for (const auto [fd, close_on_exec] : each.numbers) {
       if (source >= 0 && system_call(SYS_dup3, source, fd, close_on_exec ? O_CLOEXEC : 0) < 0) {
         fail_errno("cannot restore descriptor {}", fd);

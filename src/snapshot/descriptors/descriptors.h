@@ -18,6 +18,7 @@ class SavedDescriptors {
 
   // The regular files that are open for writing and have a name.
   const std::vector<OpenFile>& written_files() const { return written_files_; }
+  const std::vector<OpenFile>& unlinked_files() const { return unlinked_files_; }
   std::vector<Range> views() const;
   bool are_all_standard_streams() const;
   // Above every number in use.
@@ -41,6 +42,7 @@ class SavedDescriptors {
 
   std::vector<Description> descriptions_;
   std::vector<OpenFile> written_files_;
+  std::vector<OpenFile> unlinked_files_;
   int floor_ = 3;
 };
 

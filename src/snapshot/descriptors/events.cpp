@@ -13,18 +13,31 @@ namespace {
 
 class EventCounter : public Resource {
  public:
-  explicit EventCounter(Scanner details)
-      : count_(details.after("eventfd-count:").number(16)), semaphore_(details.after("eventfd-semaphore:").number()) {}
+  // Only from Linux 6.5 on does fdinfo tell a semaphore. But a read takes 1 from that, and all from a counter.
+  explicit EventCounter(const OpenFile& file) : count_(Scanner(file.details()).after("eventfd-count:").number(16)) {
+    const std::uint64_t lent = count_ < 2 ? 2 : 0;
+    std::uint64_t taken = 0;
+    add(file.number, lent);
+    arch::syscall(SYS_read, file.number, &taken, sizeof taken);
+    semaphore_ = taken == 1;
+    if (taken < lent) {
+      arch::syscall(SYS_read, file.number, &taken, sizeof taken);
+    } else {
+      add(file.number, taken - lent);
+    }
+  }
 
   Fd reopen(Reopening& reopening) const override {
     Fd fd = reopening.lift(system_call(SYS_eventfd2, 0, semaphore_ ? EFD_SEMAPHORE : 0), "an eventfd");
-    arch::syscall(SYS_write, fd.get(), &count_, sizeof count_);
+    add(fd.get(), count_);
     return fd;
   }
 
  private:
+  static void add(int fd, std::uint64_t count) { arch::syscall(SYS_write, fd, &count, sizeof count); }
+
   std::uint64_t count_;
-  bool semaphore_;
+  bool semaphore_ = false;
 };
 
 class TimerSource : public Resource {
@@ -108,7 +121,7 @@ class EventPoll : public Resource {
 }  // namespace
 
 std::unique_ptr<Resource> save_event_source(const OpenFile& file) {
-  if (file.path == "anon_inode:[eventfd]") return std::make_unique<EventCounter>(Scanner(file.details()));
+  if (file.path == "anon_inode:[eventfd]") return std::make_unique<EventCounter>(file);
   if (file.path == "anon_inode:[timerfd]") return std::make_unique<TimerSource>(file);
   if (file.path == "anon_inode:[signalfd]") return std::make_unique<SignalSource>(Scanner(file.details()));
   if (file.path == "anon_inode:[eventpoll]") return std::make_unique<EventPoll>(Scanner(file.details()));

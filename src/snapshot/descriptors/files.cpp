@@ -85,6 +85,11 @@ class NamedFile : public Resource {
       Scanner thread = Scanner(path_).after("/proc/self/task/");
       if (thread.number() != 0) path_ = "/proc/thread-self/" + std::string(thread.rest());
     }
+    // Such as a message queue, a file that another host has removed, or one whose file system was detached.
+    if (arch::syscall(SYS_faccessat, AT_FDCWD, path_.c_str(), F_OK) == -ENOENT) {
+      fail("descriptor {} is {}, which a restart could not open by that name; checkpoint while it is closed",
+           file.number, path_);
+    }
   }
 
   Fd reopen(Reopening& reopening) const override {

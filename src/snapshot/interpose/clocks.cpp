@@ -4,7 +4,10 @@
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <sys/times.h>
+#include <unistd.h>
 
+#include <arch/context.h>
+#include <arch/cpu.h>
 #include <algorithm>
 
 #include "base/export.h"
@@ -21,12 +24,22 @@ constexpr std::int64_t kNanosecondsPerTick = 10'000'000;  // the kernel's USER_H
 
 constinit std::atomic<std::int64_t> clock_offsets[kSystemTime + 1] = {};
 BELAY_THREAD_LOCAL std::int64_t thread_time_offset = 0;
+constinit std::atomic<bool> created_timers = false;
+
+// pthread_getcpuclockid() makes a clock from the id that the application knows, so that it outlasts a restore.
+clockid_t kernel_clock(clockid_t clock) {
+  const pid_t thread = thread_of_clock(clock);
+  if (thread == 0) return clock;
+  if (thread == arch::cached_tid(arch::thread_pointer())) return CLOCK_THREAD_CPUTIME_ID;
+  return clock_of_thread(kernel_id(thread));
+}
 
 // These two add the offset, and leave out the filter.
 int read_clock(clockid_t clock, timespec& time) {
   return within_one_life([&] {
-    const int result = BELAY_NEXT(clock_gettime)(clock, &time);
-    const std::int64_t offset = clock_offset(clock);
+    const clockid_t translated = kernel_clock(clock);
+    const int result = BELAY_NEXT(clock_gettime)(translated, &time);
+    const std::int64_t offset = clock_offset(translated);
     if (result == 0 && offset != 0) time = to_timespec(to_nanoseconds(time) + offset);
     return result;
   });
@@ -84,6 +97,8 @@ void advance_clock(int which, std::int64_t at_least) {
   if (std::ranges::count(kKeptClocks, which)) clock_offsets[which] += lag();
 }
 
+bool has_created_timers() { return created_timers; }
+
 std::int64_t thread_cpu_time() { return reading_of(CLOCK_THREAD_CPUTIME_ID); }
 void continue_thread_cpu_time(std::int64_t from) { thread_time_offset += from - thread_cpu_time(); }
 
@@ -101,6 +116,16 @@ BELAY_EXPORT int clock_gettime(clockid_t clock, timespec* time) noexcept {
     *time = to_timespec(clock_filter(clock, to_nanoseconds(*time)));
   }
   return result;
+}
+
+BELAY_EXPORT int clock_getres(clockid_t clock, timespec* step) noexcept {
+  return within_one_life([&] { return BELAY_NEXT(clock_getres)(kernel_clock(clock), step); });
+}
+
+BELAY_EXPORT int clock_getcpuclockid(pid_t pid, clockid_t* clock) noexcept {
+  if (pid != 0 && pid != getpid()) return BELAY_NEXT(clock_getcpuclockid)(pid, clock);
+  *clock = CLOCK_PROCESS_CPUTIME_ID;
+  return 0;
 }
 
 BELAY_EXPORT int gettimeofday(timeval* time, void* zone) noexcept {
@@ -141,6 +166,21 @@ BELAY_EXPORT clock_t times(tms* spent) noexcept {
     spent->tms_stime = shown(kSystemTime) / kNanosecondsPerTick;
   }
   return shown(CLOCK_MONOTONIC) / kNanosecondsPerTick;
+}
+
+BELAY_EXPORT int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
+  created_timers = true;
+  const auto create = [&] {
+    // By its id, or the kernel's list of timers would not say which thread's clock this is.
+    const clockid_t translated = kernel_clock(clock);
+    const clockid_t named = translated == CLOCK_THREAD_CPUTIME_ID ? clock_of_thread(real_tid()) : translated;
+    if (!event || event->sigev_notify != SIGEV_THREAD_ID) return BELAY_NEXT(timer_create)(named, event, timer);
+    sigevent for_thread = *event;
+    for_thread._sigev_un._tid = kernel_id(event->_sigev_un._tid);
+    return BELAY_NEXT(timer_create)(named, &for_thread, timer);
+  };
+  // For SIGEV_THREAD glibc takes locks, which a parked thread may hold.
+  return event && event->sigev_notify == SIGEV_THREAD ? create() : unparked(create);
 }
 
 BELAY_EXPORT int timer_settime(timer_t timer, int flags, const itimerspec* setting, itimerspec* old) noexcept {

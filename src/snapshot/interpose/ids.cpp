@@ -1,7 +1,9 @@
 #include "snapshot/interpose/ids.h"
 
-#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <arch/context.h>
@@ -9,14 +11,15 @@
 #include <csignal>
 #include <cstdarg>
 #include <cstring>
+#include <new>
+#include <utility>
 
-#include "base/error.h"
 #include "base/export.h"
+#include "base/system_call.h"
 #include "snapshot/identity.h"
 #include "snapshot/interpose/mutexes.h"
 #include "snapshot/interpose/next.h"
 #include "snapshot/interpose/waits.h"
-#include "snapshot/proc/proc.h"
 
 namespace belay::snapshot {
 
@@ -35,8 +38,6 @@ struct Identity {
   std::atomic<pid_t> kernel_pid;
   std::atomic<ThreadId*> threads;
   std::atomic<pid_t> invented;
-  std::atomic<bool> created_timers;
-  const std::string* program;
 };
 constinit Identity identity{};
 BELAY_THREAD_LOCAL pid_t renewed_tid = 0;
@@ -96,16 +97,21 @@ void* start_thread_after_restore(void* erased) {
   return start.routine(start.argument);
 }
 
-long with_errno(long result) {
-  if (result >= 0 || result < -4095) return result;
-  errno = static_cast<int>(-result);
-  return -1;
+bool is_child(pid_t id) {
+  siginfo_t info{};
+  return arch::syscall(SYS_waitid, P_PID, id, &info, WEXITED | WNOHANG | WNOWAIT | __WALL, nullptr) == 0;
 }
 
-// The first `count` arguments are ids.
-long call_with_ids(long number, int count, long (&arguments)[6]) {
+// For kill(), where minus an id stands for the group that it leads.
+pid_t kernel_target(pid_t id) { return id < -1 ? -kernel_process_id(-id) : kernel_process_id(id); }
+
+using Translation = pid_t (*)(pid_t);
+
+// Translates the first two arguments, unless the translation is null.
+long call_with_ids(long number, long (&arguments)[6], Translation first, Translation second = nullptr) {
   return unparked([&] {
-    for (int i = 0; i < count; ++i) arguments[i] = kernel_id(static_cast<pid_t>(arguments[i]));
+    if (first) arguments[0] = first(static_cast<pid_t>(arguments[0]));
+    if (second) arguments[1] = second(static_cast<pid_t>(arguments[1]));
     return arch::belay_rewindable_syscall(number, arguments);
   });
 }
@@ -115,47 +121,37 @@ long translated_syscall(long number, long (&arguments)[6]) {
     case SYS_getpid:
     case SYS_getppid: return known_process(number);
     case SYS_gettid: return known_thread();
+    case SYS_kill: return call_with_ids(number, arguments, kernel_target);
+    case SYS_tkill: return call_with_ids(number, arguments, kernel_id);
     case SYS_tgkill:
-    case SYS_rt_tgsigqueueinfo: return call_with_ids(number, 2, arguments);
-    case SYS_kill:
-    case SYS_tkill:
+    case SYS_rt_tgsigqueueinfo: return call_with_ids(number, arguments, kernel_process_id, kernel_id);
+    case SYS_getpriority:
+    case SYS_setpriority: {
+      const bool of_a_user = static_cast<int>(arguments[0]) == PRIO_USER;
+      return call_with_ids(number, arguments, nullptr, of_a_user ? nullptr : kernel_process_id);
+    }
+    case SYS_setpgid: return call_with_ids(number, arguments, kernel_process_id, kernel_process_id);
+    case SYS_getpgid:
+    case SYS_getsid:
+    case SYS_pidfd_open:
+    case SYS_prlimit64:
     case SYS_rt_sigqueueinfo:
     case SYS_sched_getaffinity:
-    case SYS_sched_setaffinity: return call_with_ids(number, 1, arguments);
+    case SYS_sched_getattr:
+    case SYS_sched_getparam:
+    case SYS_sched_getscheduler:
+    case SYS_sched_setaffinity:
+    case SYS_sched_setattr:
+    case SYS_sched_setparam:
+    case SYS_sched_setscheduler: return call_with_ids(number, arguments, kernel_process_id);
     case SYS_futex: return timed_futex(arguments);
     default: return (syscall_filter ? syscall_filter : arch::belay_rewindable_syscall)(number, arguments);
   }
 }
 
-// Consumes a leading "/NUMBER" that is a whole component.
-pid_t take_id(std::string_view& path) {
-  const std::size_t end = std::min(path.find_first_not_of("0123456789", 1), path.size());
-  if (!path.starts_with('/') || end < 2 || end > 9 || (end < path.size() && path[end] != '/')) return 0;
-  const auto id = static_cast<pid_t>(Scanner(path.substr(1)).number());
-  path.remove_prefix(end);
-  return id;
-}
-
-// The kernel's link names the restorer, and only a privileged process can change it.
-const char* program_behind(const char* path) {
-  if (restore_count == 0 || !path) return nullptr;
-  std::string_view rest = path;
-  if (!rest.starts_with("/proc/") || !rest.ends_with("/exe")) return nullptr;
-  rest.remove_prefix(5);
-  const bool own = rest == "/self/exe" || (take_id(rest) == known_process(SYS_getpid) && rest == "/exe");
-  return own ? identity.program->c_str() : nullptr;
-}
-
-ssize_t copy_link(std::string_view target, char* buffer, std::size_t size) {
-  return static_cast<ssize_t>(target.copy(buffer, size));
-}
-
 }  // namespace
 
-void note_identity() {
-  identity.known_pid = identity.kernel_pid = real_pid();
-  identity.program = new std::string(read_link(own_proc("exe")));
-}
+void note_identity() { identity.known_pid = identity.kernel_pid = real_pid(); }
 
 void renew_process_id() {
   identity.kernel_pid = real_pid();
@@ -179,37 +175,9 @@ pid_t kernel_id(pid_t id) {
   return id;
 }
 
-bool has_created_timers() { return identity.created_timers; }
-
-const char* translate_proc_path(const char* path, ProcPath& buffer) {
-  if (restore_count == 0 || !path || std::strncmp(path, "/proc/", 6) != 0) return path;
-  if (const char* program = program_behind(path)) return program;
-  return unparked([&]() -> const char* {
-    std::string_view rest = path + 5;
-    std::size_t length = 0;
-    const auto append = [&](fmt::string_view format, const auto& value) {
-      const auto arguments = fmt::make_format_args(value);
-      length += fmt::vformat_to_n(buffer.data() + length, buffer.size() - 1 - length, format, arguments).size;
-    };
-    if (rest.size() > buffer.size() / 2) return path;
-    if (rest.starts_with("/self/")) {
-      rest.remove_prefix(5);
-      append("/proc/{}", "self");
-    } else if (const pid_t pid = take_id(rest)) {
-      append("/proc/{}", kernel_id(pid));
-    } else {
-      return path;
-    }
-    if (std::string_view task = rest.substr(std::min<std::size_t>(5, rest.size())); rest.starts_with("/task/")) {
-      if (const pid_t tid = take_id(task)) {
-        append("/task/{}", kernel_id(tid));
-        rest = task;
-      }
-    }
-    append("{}", rest);
-    buffer[length] = '\0';
-    return buffer.data();
-  });
+pid_t kernel_process_id(pid_t id) {
+  const pid_t translated = kernel_id(id);
+  return translated == id || id == real_pid() || is_child(id) ? id : translated;
 }
 
 BELAY_EXPORT pid_t getpid() noexcept { return known_process(SYS_getpid); }
@@ -223,35 +191,52 @@ BELAY_EXPORT __attribute__((no_sanitize_address)) long syscall(long number, ...)
   va_start(list, number);
   for (long& argument : arguments) argument = va_arg(list, long);
   va_end(list);
-  return with_errno(translated_syscall(number, arguments));
+  return as_libc_result(translated_syscall(number, arguments));
 }
 
-BELAY_EXPORT int kill(pid_t pid, int signal) noexcept { return static_cast<int>(syscall(SYS_kill, pid, signal)); }
+// libc's functions of these names are no more than their system calls.
+#define BELAY_BY_SYSCALL(name, call, parameters, ...) \
+  BELAY_EXPORT int name parameters noexcept { return static_cast<int>(syscall(call, __VA_ARGS__)); }
+
+BELAY_BY_SYSCALL(kill, SYS_kill, (pid_t id, int signal), id, signal)
+BELAY_BY_SYSCALL(getpgid, SYS_getpgid, (pid_t id), id)
+BELAY_BY_SYSCALL(setpgid, SYS_setpgid, (pid_t id, pid_t group), id, group)
+BELAY_BY_SYSCALL(getsid, SYS_getsid, (pid_t id), id)
+BELAY_BY_SYSCALL(setpriority, SYS_setpriority, (__priority_which_t kind, id_t id, int value), kind, id, value)
+BELAY_BY_SYSCALL(prlimit, SYS_prlimit64, (pid_t id, __rlimit_resource which, const rlimit* limit, rlimit* old), id,
+                 which, limit, old)
+BELAY_BY_SYSCALL(prlimit64, SYS_prlimit64, (pid_t id, __rlimit_resource which, const rlimit64* limit, rlimit64* old),
+                 id, which, limit, old)
+BELAY_BY_SYSCALL(sched_getparam, SYS_sched_getparam, (pid_t id, sched_param* value), id, value)
+BELAY_BY_SYSCALL(sched_setparam, SYS_sched_setparam, (pid_t id, const sched_param* value), id, value)
+BELAY_BY_SYSCALL(sched_getscheduler, SYS_sched_getscheduler, (pid_t id), id)
+BELAY_BY_SYSCALL(sched_setscheduler, SYS_sched_setscheduler, (pid_t id, int policy, const sched_param* value), id,
+                 policy, value)
 
 BELAY_EXPORT int tgkill(pid_t pid, pid_t tid, int signal) {
   return static_cast<int>(syscall(SYS_tgkill, pid, tid, signal));
 }
 
+BELAY_EXPORT int killpg(pid_t group, int signal) noexcept {
+  return group < 0 ? static_cast<int>(as_libc_result(-EINVAL)) : kill(-group, signal);
+}
+
+// The kernel answers with a positive number, to tell it from an error.
+BELAY_EXPORT int getpriority(__priority_which_t kind, id_t id) noexcept {
+  const auto answer = static_cast<int>(syscall(SYS_getpriority, kind, id));
+  return answer < 0 ? answer : PRIO_MAX - answer;
+}
+
 BELAY_EXPORT int sigqueue(pid_t pid, int signal, sigval value) noexcept {
-  return unparked([&] { return BELAY_NEXT(sigqueue)(kernel_id(pid), signal, value); });
+  return unparked([&] { return BELAY_NEXT(sigqueue)(kernel_process_id(pid), signal, value); });
 }
 
 BELAY_EXPORT int sched_getaffinity(pid_t id, std::size_t size, cpu_set_t* set) noexcept {
-  return unparked([&] { return BELAY_NEXT(sched_getaffinity)(kernel_id(id), size, set); });
+  return unparked([&] { return BELAY_NEXT(sched_getaffinity)(kernel_process_id(id), size, set); });
 }
 
 BELAY_EXPORT int sched_setaffinity(pid_t id, std::size_t size, const cpu_set_t* set) noexcept {
-  return unparked([&] { return BELAY_NEXT(sched_setaffinity)(kernel_id(id), size, set); });
-}
-
-BELAY_EXPORT int timer_create(clockid_t clock, sigevent* event, timer_t* timer) noexcept {
-  identity.created_timers = true;
-  if (!event || event->sigev_notify != SIGEV_THREAD_ID) return BELAY_NEXT(timer_create)(clock, event, timer);
-  return unparked([&] {
-    sigevent translated = *event;
-    translated._sigev_un._tid = kernel_id(event->_sigev_un._tid);
-    return BELAY_NEXT(timer_create)(clock, &translated, timer);
-  });
+  return unparked([&] { return BELAY_NEXT(sched_setaffinity)(kernel_process_id(id), size, set); });
 }
 
 BELAY_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
@@ -295,28 +280,10 @@ BELAY_EXPORT int pthread_cancel(pthread_t thread) {
 BELAY_ON_THREAD(pthread_getaffinity_np, (pthread_t thread, std::size_t size, cpu_set_t* set), size, set)
 BELAY_ON_THREAD(pthread_setaffinity_np, (pthread_t thread, std::size_t size, const cpu_set_t* set), size, set)
 BELAY_ON_THREAD(pthread_getattr_np, (pthread_t thread, pthread_attr_t* attributes), attributes)
-BELAY_ON_THREAD(pthread_getcpuclockid, (pthread_t thread, clockid_t* clock), clock)
 BELAY_ON_THREAD(pthread_getname_np, (pthread_t thread, char* name, std::size_t size), name, size)
 BELAY_ON_THREAD(pthread_setname_np, (pthread_t thread, const char* name), name)
 BELAY_ON_THREAD(pthread_getschedparam, (pthread_t thread, int* policy, sched_param* parameter), policy, parameter)
 BELAY_ON_THREAD(pthread_setschedparam, (pthread_t thread, int policy, const sched_param* parameter), policy, parameter)
 BELAY_ON_THREAD(pthread_sigqueue, (pthread_t thread, int signal, const sigval value), signal, value)
-
-BELAY_EXPORT ssize_t readlink(const char* path, char* buffer, std::size_t size) noexcept {
-  if (const char* program = program_behind(path)) return copy_link(program, buffer, size);
-  ProcPath translated;
-  return BELAY_NEXT(readlink)(translate_proc_path(path, translated), buffer, size);
-}
-
-BELAY_EXPORT ssize_t readlinkat(int folder, const char* path, char* buffer, std::size_t size) noexcept {
-  if (const char* program = program_behind(path)) return copy_link(program, buffer, size);
-  ProcPath translated;
-  return BELAY_NEXT(readlinkat)(folder, translate_proc_path(path, translated), buffer, size);
-}
-
-BELAY_EXPORT char* realpath(const char* path, char* resolved) noexcept {
-  ProcPath translated;
-  return BELAY_NEXT(realpath)(translate_proc_path(path, translated), resolved);
-}
 
 }  // namespace belay::snapshot

@@ -7,17 +7,15 @@
 
 #include <sys/types.h>
 
-#include <arch/syscall.h>
 #include <atomic>
 #include <csignal>
-#include <cstdint>
+
+#include "base/signal_set.h"
 
 namespace belay::snapshot {
 
 // glibc's SIGSETXID, which its functions let no application block, catch or wait for.
 inline constexpr int kParkSignal = 33;
-
-constexpr std::uint64_t signal_bit(int signal) { return std::uint64_t{1} << (signal - 1); }
 
 #define BELAY_THREAD_LOCAL __attribute__((tls_model("initial-exec"))) thread_local constinit
 
@@ -38,11 +36,9 @@ auto within_one_life(Read read) {
 // All signals wait, not just the one that parks: a handler that ran meanwhile might never return to unblock it.
 template <class Call>
 auto unparked(Call call) {
-  const std::uint64_t all = ~std::uint64_t{0};
-  std::uint64_t before = 0;
-  arch::syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, sizeof all);
+  const SignalSet before = set_signal_mask(kAllSignals);
   const auto result = call();
-  arch::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, nullptr, sizeof all);
+  set_signal_mask(before);
   return result;
 }
 
@@ -54,7 +50,7 @@ void renew_thread_id();
 
 // The kernel's id for one of this process's that the application knows. Any other is returned as it is.
 pid_t kernel_id(pid_t id);
-
-bool has_created_timers();
+// The same where a process is meant. A child, or a forked process itself, may have been given one of the old ids.
+pid_t kernel_process_id(pid_t id);
 
 }  // namespace belay::snapshot

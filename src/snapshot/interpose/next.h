@@ -12,11 +12,11 @@ namespace belay::snapshot {
 #define BELAY_NEXT_FUNCTIONS(X)                                                                                       \
   X(clock_gettime) X(clock_nanosleep) X(epoll_pwait) X(epoll_wait) X(getrusage) X(poll) X(pthread_cancel)             \
   X(pthread_clockjoin_np) X(pthread_cond_clockwait) X(pthread_create) X(pthread_getaffinity_np) X(pthread_getattr_np) \
-  X(pthread_getcpuclockid) X(pthread_getname_np) X(pthread_getschedparam) X(pthread_kill) X(pthread_mutex_clocklock)  \
+  X(pthread_getname_np) X(pthread_getschedparam) X(pthread_kill) X(pthread_mutex_clocklock)                           \
   X(pthread_rwlock_clockrdlock) X(pthread_rwlock_clockwrlock) X(pthread_setaffinity_np) X(pthread_setname_np)         \
   X(pthread_setschedparam) X(pthread_sigqueue) X(readlink) X(readlinkat) X(realpath) X(sched_getaffinity)             \
   X(sched_setaffinity) X(sem_clockwait) X(sigqueue) X(sigtimedwait) X(timer_create) X(timer_settime)                  \
-  X(timerfd_settime) X(pthread_mutexattr_setprotocol)
+  X(timerfd_settime) X(pthread_mutexattr_setprotocol) X(clock_getcpuclockid) X(clock_getres)
 // clang-format on
 
 #define BELAY_NEXT_ENUMERATOR(name) name,

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include "base/export.h"
@@ -111,6 +112,11 @@ BELAY_EXPORT int nanosleep(const timespec* duration, timespec* left) {
   const int error = clock_nanosleep(CLOCK_REALTIME, 0, duration, left);
   if (error) errno = error;
   return error ? -1 : 0;
+}
+
+BELAY_EXPORT int thrd_sleep(const timespec* duration, timespec* left) {
+  const int error = clock_nanosleep(CLOCK_REALTIME, 0, duration, left);
+  return error == 0 ? 0 : error == EINTR ? -1 : -2;
 }
 
 BELAY_EXPORT int usleep(useconds_t microseconds) {

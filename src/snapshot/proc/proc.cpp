@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <charconv>
@@ -24,11 +23,16 @@ std::string try_read_text(const std::string& path) {
   return text;
 }
 
-std::string read_link(const std::string& path) {
+std::string try_read_link(const std::string& path) {
   char target[PATH_MAX];
   const long length = system_call(SYS_readlinkat, AT_FDCWD, path.c_str(), target, sizeof target);
-  if (length < 0) fail_errno("cannot read {}", path);
-  return {target, static_cast<std::size_t>(length)};
+  return {target, static_cast<std::size_t>(std::max(length, 0L))};
+}
+
+std::string read_link(const std::string& path) {
+  std::string target = try_read_link(path);
+  if (target.empty()) fail_errno("cannot read {}", path);
+  return target;
 }
 
 std::vector<int> numbered_entries(const File& folder) {
@@ -39,7 +43,8 @@ std::vector<int> numbered_entries(const File& folder) {
     if (bytes < 0) fail_errno("cannot list {}", folder.path());
     for (long at = 0; at < bytes;) {
       const auto* entry = reinterpret_cast<const dirent64*>(block + at);
-      if (entry->d_name[0] != '.') numbers.push_back(static_cast<int>(Scanner(entry->d_name).number()));
+      const bool is_number = entry->d_name[0] >= '0' && entry->d_name[0] <= '9';
+      if (is_number) numbers.push_back(static_cast<int>(Scanner(entry->d_name).number()));
       at += entry->d_reclen;
     }
   }
@@ -79,6 +84,10 @@ bool is_unlinked(std::string_view path) {
   const std::string_view name = path.substr(path.rfind('/') + 1);
   return name.ends_with(" (deleted)") ||
          (name.starts_with(".nfs") && name.size() > 16 && name.find_first_not_of("0123456789abcdef", 4) == name.npos);
+}
+
+bool Mapping::is_system_data() const {
+  return (path.starts_with("/usr/") || path.find("/nscd/") != std::string::npos) && !is_writable();
 }
 
 namespace {

@@ -1,6 +1,8 @@
 // Reads the kernel's account of this process. Nothing here uses malloc or stdio, or goes through an interposer.
 #pragma once
 
+#include <sys/mman.h>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -12,15 +14,15 @@
 namespace belay::snapshot {
 
 using store::image::File;
-using store::image::system_call;
 
 // Unlike /proc/self, this works when the main thread has exited.
 inline std::string own_proc(std::string_view name) { return "/proc/thread-self/" + std::string(name); }
 
 std::string read_text(const std::string& path);
+std::string read_link(const std::string& path);
 // Empty if it cannot be read.
 std::string try_read_text(const std::string& path);
-std::string read_link(const std::string& path);
+std::string try_read_link(const std::string& path);
 // The entries of a folder whose names are numbers, in ascending order.
 std::vector<int> numbered_entries(const File& folder);
 
@@ -61,6 +63,11 @@ struct Mapping {
   std::string flags;
 
   bool has_flag(std::string_view flag) const { return flags.find(flag) != std::string::npos; }
+  bool is_writable() const { return protection & PROT_WRITE; }
+  bool has_name() const { return path.starts_with('/') && !is_unlinked(path); }
+  // Such as glibc's cache of character sets: it is shared only by habit, and an update would change it under the image.
+  // libc maps nscd's tables anew once its copy is out of date.
+  bool is_system_data() const;
   bool is_vdso() const { return path == "[vdso]"; }
   bool is_vdso_data() const { return path.starts_with("[vvar"); }
 };

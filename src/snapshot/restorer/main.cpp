@@ -19,6 +19,7 @@
 
 #include "base/error.h"
 #include "base/fault_point.h"
+#include "base/signal_set.h"
 #include "snapshot/restorer/address_space.h"
 #include "snapshot/restorer/arena.h"
 #include "snapshot/restorer/vdso.h"
@@ -147,8 +148,7 @@ std::uintptr_t copy_thread_data() {
 }
 
 [[noreturn]] void run(std::span<char*> words) {
-  const std::uint64_t all = ~std::uint64_t{0};
-  arch::syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, nullptr, sizeof all);
+  set_signal_mask(kAllSignals);
   const Restore* first = read_request(words);
   if (first->index.machine != arch::kMachine) {
     fail("the checkpoint was taken on {} and this host is {}", first->index.machine, arch::kMachine);

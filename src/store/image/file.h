@@ -4,25 +4,15 @@
 
 #include <sys/stat.h>
 
-#include <arch/syscall.h>
-#include <cerrno>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/fd.h"
+#include "base/system_call.h"
 #include "store/image/index.h"
 
 namespace belay::store::image {
-
-// A system call that returns -1 and sets errno, for fail_errno().
-template <class... Args>
-long system_call(long number, Args... arguments) {
-  const long result = arch::syscall(number, arguments...);
-  if (result >= 0 || result < -4095) return result;
-  errno = static_cast<int>(-result);
-  return -1;
-}
 
 std::uint64_t checksum(std::string_view bytes);
 

@@ -2,6 +2,7 @@
 
 #include <arch/cpu_features.h>
 
+#include "base/split.h"
 #include "store/image/file.h"
 #include "store/image/objects.h"
 #include "store/image/reader.h"
@@ -33,12 +34,11 @@ void verify(const std::string& image) {
 }
 
 void check_cpu(const std::string& cpu_features) {
-  const std::string present = " " + arch::cpu_features() + " ";
+  const std::string own = arch::cpu_features();
+  const std::vector<std::string_view> present = split(own, " ");
   std::string missing;
-  for (std::size_t start = 0, end = 0; start < cpu_features.size(); start = end + 1) {
-    end = std::min(cpu_features.find(' ', start), cpu_features.size());
-    const std::string name = " " + cpu_features.substr(start, end - start);
-    if (present.find(name + " ") == std::string::npos) missing += name;
+  for (const std::string_view name : split(cpu_features, " ")) {
+    if (std::ranges::count(present, name) == 0) missing.append(" ").append(name);
   }
   if (!missing.empty()) {
     fail("this host's CPU lacks{}, which the checkpointed process may use; restart on a CPU like the first", missing);

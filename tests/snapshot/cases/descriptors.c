@@ -60,6 +60,12 @@ CASE(moved_standard_output) {
   CHECK(dup2(saved, 1) == 1 && reads(open("log", O_RDONLY), "before after"));
 }
 
+CASE(standard_input_that_does_not_block) {
+  CHECK(!fcntl(0, F_SETFL, O_NONBLOCK));
+  await_restore();
+  CHECK((fcntl(0, F_GETFL) & O_NONBLOCK) && !(fcntl(1, F_GETFL) & O_NONBLOCK));
+}
+
 CASE(file_locks) {
   struct flock range = {.l_type = F_WRLCK, .l_start = 10, .l_len = 5};
   CHECK(!fcntl(open("record", O_RDWR | O_CREAT, 0600), F_SETLK, &range));
@@ -133,6 +139,21 @@ CASE(event_descriptors) {
   CHECK(!timerfd_gettime(distant, &left) && left.it_value.tv_sec > 800);
   struct signalfd_siginfo info;
   CHECK(!raise(SIGUSR1) && read(signals, &info, sizeof info) > 0 && info.ssi_signo == SIGUSR1);
+}
+
+CASE(semaphores_and_counters) {
+  int fds[2][3];
+  for (int count = 0; count < 3; ++count) {
+    fds[0][count] = eventfd(count, EFD_NONBLOCK);
+    fds[1][count] = eventfd(count, EFD_NONBLOCK | EFD_SEMAPHORE);
+  }
+  await_restore();
+  for (eventfd_t count = 0, got = 0; count < 3; ++count) {
+    CHECK(!eventfd_write(fds[0][count], 2) && !eventfd_read(fds[0][count], &got) && got == count + 2);
+    CHECK(!eventfd_write(fds[1][count], 2));
+    for (eventfd_t i = 0; i < count + 2; ++i) CHECK(!eventfd_read(fds[1][count], &got) && got == 1);
+    CHECK(eventfd_read(fds[1][count], &got) < 0);
+  }
 }
 
 CASE(growing_log) {

@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <threads.h>
 
 #include "case.h"
 
@@ -104,6 +105,7 @@ static int wait_in_one_way(long way, int poller) {
     case 7: return !epoll_wait(poller, &event, 1, 50);
     case 8: return sigtimedwait(&none, NULL, &duration) < 0 && errno == EAGAIN;
     case 9: return syscall(SYS_futex, &word, FUTEX_WAIT, 0, &duration) < 0 && errno == ETIMEDOUT;
+    case 10: return !thrd_sleep(&duration, NULL);
     default: return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET, 0, &end, NULL, ~0) < 0 && errno == ETIMEDOUT;
   }
 }
@@ -128,7 +130,7 @@ static void* wait_for_signal(void* unused) {
 static void* read_a_byte(void* fd) { return (void*)(long)reads((int)(long)fd, "x"); }
 
 CASE(waits_are_not_interrupted) {
-  enum { kWays = 11 };
+  enum { kWays = 12 };
   pthread_t waiters[kWays];
   int ends[2];
   CHECK(!pipe(ends));

@@ -1,5 +1,6 @@
 #include <fenv.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -93,6 +94,51 @@ CASE(old_ids_still_work) {
   if (fork() == 0) _exit(getppid() == pid && getpid() != pid && gettid() == getpid() ? 5 : 1);
   int status = 0;
   CHECK(wait(&status) > 0 && WEXITSTATUS(status) == 5);
+}
+
+CASE(old_id_names_the_process_to_the_scheduler) {
+  const pid_t pid = getpid();
+  await_restore();
+  const int niceness = getpriority(PRIO_PROCESS, 0);
+  CHECK(!setpriority(PRIO_PROCESS, pid, niceness) && getpriority(PRIO_PROCESS, pid) == niceness);
+  struct rlimit limit;
+  CHECK(!prlimit(pid, RLIMIT_CORE, NULL, &limit) && !syscall(SYS_prlimit64, pid, RLIMIT_CORE, NULL, &limit));
+  struct sched_param parameter;
+  CHECK(!sched_getparam(pid, &parameter) && !sched_setscheduler(pid, sched_getscheduler(pid), &parameter));
+  CHECK(getpgid(pid) == getpgrp() && getsid(pid) == getsid(0) && !killpg(pid, 0));
+}
+
+static void* spin_under_a_timer(void* unused) {
+  timer_t timer;
+  CHECK(!timer_create(CLOCK_THREAD_CPUTIME_ID, NULL, &timer));
+  for (caught = 1; !done;) usleep(1000);
+  CHECK(!timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = 1000}, NULL));
+  const double end = seconds(CLOCK_THREAD_CPUTIME_ID) + 0.05;
+  while (seconds(CLOCK_THREAD_CPUTIME_ID) < end) continue;
+  struct itimerspec left;
+  CHECK(!timer_gettime(timer, &left) && left.it_value.tv_sec + left.it_value.tv_nsec * 1e-9 < 1000 - 0.04);
+  return unused;
+}
+
+CASE(timer_on_a_threads_cpu_time) {
+  const pthread_t thread = start(spin_under_a_timer, NULL);
+  while (!caught) usleep(1000);
+  await_restore();
+  done = 1;
+  join(thread);
+}
+
+CASE(cpu_clocks_by_id) {
+  clockid_t process, own, other;
+  CHECK(!clock_getcpuclockid(getpid(), &process) && !pthread_getcpuclockid(pthread_self(), &own));
+  CHECK(!pthread_getcpuclockid(start(sleep_for_ever, NULL), &other));
+  timer_t timer;
+  CHECK(!timer_create(other, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer));
+  while (seconds(own) < 0.05) continue;
+  await_restore();
+  struct timespec step;
+  CHECK(seconds(process) >= 0.05 && seconds(own) >= 0.05 && seconds(other) >= 0 && !clock_getres(other, &step));
+  CHECK(!clock_getcpuclockid(getpid(), &process) && !timer_delete(timer));
 }
 
 CASE(current_cpu) {

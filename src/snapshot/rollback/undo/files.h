@@ -18,7 +18,6 @@
 namespace belay::snapshot::rollback {
 
 using store::image::File;
-using store::image::system_call;
 
 // Neither follows a link at the end of the path.
 std::optional<struct stat> status_of(const std::string& path);
