@@ -84,6 +84,8 @@ struct Job {
   int ranks() const;
   // The index of the program that `rank` runs.
   int program_of(int rank) const;
+  // Absolute.
+  std::string directory_of(const Program& program) const;
 };
 
 // What a site's own launcher has decided for one rank.

@@ -29,7 +29,8 @@ struct RunRequest {
   std::string folder;  // --dir
   bool resume = false;
   bool overwrite = false;
-  Amend amend;  // for --resume; if empty, job.options replace the saved ones
+  std::vector<std::string> files_to_empty;  // only if the job starts afresh
+  Amend amend;                              // for --resume; if empty, job.options replace the saved ones
   Site site;
 };
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster.halves import undisturbed
-from harness import BELAY, command, program
+from cluster.halves import TWO_HALVES, open_gate, undisturbed
+from harness import BELAY, command, program, wait_until
 
 MPIEXEC = BELAY.with_name("mpiexec")
 
@@ -75,6 +75,21 @@ def test_output_to_files():
     assert Path("logs/1/rank.1/stdout").read_text() == "out 1\n"
 
 
+def test_only_a_fresh_start_empties_a_common_output_file(job):
+    def line(*options):
+        return MPIEXEC, "-n", 2, "--dir", job.folder, "-outfile", "all", *options, *TWO_HALVES
+
+    Path("all").write_text("stale\n")
+    job.spawn(*line("--resume")).wait_running()
+    wait_until(lambda: "halfway" in Path("all").read_text(), "the first half")
+    job.checkpoint("--stop")
+    job.wait(75)
+    assert "holds checkpoints" in command(*line(), status=1).stderr
+    open_gate()
+    command(*line("--resume"))
+    assert Path("all").read_text() == undisturbed(2)
+
+
 def test_input_goes_to_the_chosen_rank():
     assert lines("-n", 2, "--stdin", 1, *echo("$(cat)"), input="text") == ["0 ", "1 text"]
 
@@ -86,12 +101,13 @@ def test_binding():
 
 
 def test_timeout_ends_the_job():
-    assert command(MPIEXEC, "--timeout", "100ms", "-n", 1, "sleep", 1000, status=None).returncode != 0
+    assert "timeout" in command(MPIEXEC, "--timeout", "100ms", "-n", 1, "sleep", 1000, status=124).stderr
 
 
-def test_belays_own_options():
-    command(MPIEXEC, "-n", 2, "--dir", "ck", "--keep=3", program("two_halves"), "/")
-    assert len(command(BELAY, "status", "ck", "--json").stdout) > 0 and Path("ck").is_dir()
+def test_belays_own_options(job):
+    job.spawn(MPIEXEC, "-n", 2, "--dir", job.folder, "--keep=1", *TWO_HALVES).wait_running().checkpoint()
+    job.checkpoint()
+    assert [checkpoint["id"] for checkpoint in job.status()["checkpoints"]] == [2]
 
 
 @pytest.mark.parametrize(

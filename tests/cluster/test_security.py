@@ -49,8 +49,7 @@ def test_the_secret_is_on_no_command_line_and_in_no_open_file(cluster, tmp_path)
     key = re.compile("[0-9a-f]{64}")
     assert not [line for line in cluster.processes().values() if key.search(line)]
     assert stat.S_IMODE(job.folder.stat().st_mode) == 0o700
-    holders = [file for file in job.folder.iterdir() if file.is_file() and key.search(file.read_text("latin-1"))]
-    assert holders and all(stat.S_IMODE(file.stat().st_mode) == 0o600 for file in holders)
+    assert {stat.S_IMODE(file.stat().st_mode) for file in job.folder.iterdir() if file.is_file()} == {0o600}
     for pid in job.pids():
         assert b"BELAY_TICKET" not in Path(f"/proc/{pid}/environ").read_bytes()
 

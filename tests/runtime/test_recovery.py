@@ -33,6 +33,12 @@ def test_the_programs_own_end_is_never_recovered(job, name, status):
     assert restarts(job) == [0, 0]
 
 
+def test_recovery_follows_a_folder_that_has_moved_since_the_checkpoint(job):
+    advance(job.run("-n", 2, JOB, "solver")).checkpoint()
+    job.folder = job.folder.rename(job.workspace / "renamed")
+    finish_solver(kill_rank(advance(job), 1), 2)
+
+
 def test_recovery_can_be_turned_off(job):
     job.run("-n", 2, "--recovery", "off", JOB, "solver").checkpoint()
     os.kill(job.pids()[0], signal.SIGKILL)

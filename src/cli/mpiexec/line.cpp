@@ -163,7 +163,7 @@ void redirect_output(MpiexecChoices& choices) {
     if (pattern.empty()) continue;
     const bool same = stream == 2 && pattern == choices.output_pattern;
     const bool shared = pattern.find("%r") == pattern.npos;
-    if (shared && pattern.find('%') == pattern.npos) choices.line.output_files.push_back(pattern);
+    if (shared && pattern.find('%') == pattern.npos) choices.line.request.files_to_empty.push_back(pattern);
     script += same ? "exec 2>&1; "
                    : fmt::format(R"(file={}; mkdir -p "${{file%/*}}/"; exec {}{}"$file"; )", file_word(pattern), stream,
                                  shared ? ">>" : ">");

@@ -13,7 +13,6 @@ namespace belay::cli {
 struct MpiexecLine {
   runtime::RunRequest request;
   std::vector<std::string> belay_options;  // such as --dir and --every, for the parser of `belay run`
-  std::vector<std::string> output_files;   // that several ranks will append to, so must first be emptied
   std::string answer;                      // to print in place of running anything: the help or the version
 };
 

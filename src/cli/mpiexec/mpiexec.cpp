@@ -1,5 +1,4 @@
 // mpiexec and mpirun: `belay run` under the names and with the options that scripts expect.
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -25,11 +24,7 @@ int mpiexec_main(int argc, char** argv) {
   const auto define = [&line](Command& command) -> Action {
     add_run_options(command, line.request);
     line.request.amend = {};  // With --resume the whole line counts, and not only the options that `belay run` knows.
-    return [&line] {
-      const int empty = line.request.resume ? 0 : O_TRUNC;
-      for (const std::string& path : line.output_files) Fd::open(path, O_WRONLY | O_CREAT | empty, 0666);
-      return runtime::run(std::move(line.request));
-    };
+    return [&line] { return runtime::run(std::move(line.request)); };
   };
   std::string verb = "run";
   std::vector<char*> words{argv[0], verb.data()};

@@ -36,6 +36,7 @@ class Archive {
   // Removes a folder that was made for a checkpoint which failed.
   void remove_if_unused();
 
+  CheckpointId next_id() const { return next_id_; }
   // Makes the folder of a new checkpoint.
   CheckpointId begin();
   // `ranks` is empty for the whole job. A group's checkpoint has entries for its ranks only, and is not stored.

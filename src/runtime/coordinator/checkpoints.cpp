@@ -50,7 +50,7 @@ void Coordinator::mark_streams(const Ranks& ranks, std::uint64_t input_offset) {
     if (includes(ranks, rank)) draft_.ranks.push_back({.output = output_.marks(rank)});
   }
   draft_position_ = console_.position();
-  if (archive_.usable().empty()) input_.retain_from(input_offset);
+  if (includes(ranks, state_.options.input_rank)) input_.retain_also(input_offset);
 }
 
 void Coordinator::commit(Capture capture, Done done) {
@@ -70,11 +70,14 @@ void Coordinator::commit(Capture capture, Done done) {
   // The ranks will never write again what they wrote before the checkpoint, so it must outlive this launcher.
   const Console::Backlog backlog = console_.backlog(draft_position_);
   const std::string unprinted = store::unprinted_path(archive_.folder(), capture.id);
-  const auto secure_output = [backlog, unprinted] {
-    Console::sync();
+  const auto output_error = std::make_shared<int>(console_.error());
+  const auto secure_output = [backlog, unprinted, output_error] {
+    if (*output_error == 0) *output_error = Console::sync();
+    if (*output_error != 0) fail("{}", lost_output(*output_error));
     if (!backlog.empty()) replace_file(unprinted, store::seal(control::encode(backlog)), Durable::kYes);
   };
-  const auto committed = [this, stopping, unprinted, done = std::move(done)](const std::string& error) {
+  const auto committed = [this, stopping, unprinted, output_error, done = std::move(done)](const std::string& error) {
+    console_.note_error(*output_error);
     console_.when_written([unprinted] { remove_tree(unprinted); });
     show_progress("");
     done(error);
@@ -125,9 +128,10 @@ void Coordinator::retain_input() {
   input_.retain_from(goes_back ? std::optional(usable.begin()->second.input.offset) : std::nullopt);
 }
 
-void Coordinator::begin_restore(CheckpointId id) {
+std::string Coordinator::begin_restore(CheckpointId id) {
   prepare_files();
   show_progress(fmt::format("restoring checkpoint {}", id));
+  return archive_.folder();
 }
 
 Rewound Coordinator::rewind(const Sources& sources) {

@@ -6,6 +6,8 @@
 #include <cerrno>
 #include <climits>
 
+#include "base/error.h"
+
 namespace belay::runtime {
 namespace {
 
@@ -19,6 +21,8 @@ std::string_view one_gulp(std::string_view bytes) {
 }
 
 }  // namespace
+
+std::string lost_output(int error) { return fmt::format("cannot write the job's output: {}", errno_text(error)); }
 
 Console::Console(io::Loop& loop, Events events) : events_(std::move(events)), report_(loop) {
   for (const Stream stream : {Stream::kOut, Stream::kErr}) {
@@ -36,8 +40,19 @@ Console::~Console() {
   flush();
 }
 
-void Console::sync() {
-  for (const Stream stream : {Stream::kOut, Stream::kErr}) fdatasync(descriptor_of(stream));
+int Console::sync() {
+  for (const Stream stream : {Stream::kOut, Stream::kErr}) {
+    if (fdatasync(descriptor_of(stream)) == 0) continue;
+    // These are the answers of what cannot be synced, such as a pipe.
+    if (errno != EINVAL && errno != EROFS && errno != ENOTSUP) return errno;
+  }
+  return 0;
+}
+
+void Console::note_error(int error) {
+  if (error == 0 || error_ != 0) return;
+  error_ = error;
+  report_.once({}, [this] { events_.broken(error_); });
 }
 
 Console::Backlog Console::backlog(Position position) const {
@@ -50,6 +65,7 @@ Console::Backlog Console::backlog(Position position) const {
 }
 
 void Console::when_written(io::Action action) {
+  if (error_ != 0) return;
   queue_.empty() ? action() : queue_.push_back({.stream = queue_.back().stream, .then = std::move(action)});
 }
 
@@ -73,7 +89,7 @@ void Console::write_queue(int patience_ms) {
     Piece& piece = queue_.front();
     std::string_view bytes = std::string_view(piece.bytes).substr(piece.written);
     if (bytes.empty()) {
-      if (piece.then && !broken_) piece.then();
+      if (piece.then && error_ == 0) piece.then();
       queue_.pop_front();
       ++written_;
       continue;
@@ -85,8 +101,7 @@ void Console::write_queue(int patience_ms) {
     }
     const ssize_t written = write(target.fd, bytes.data(), bytes.size());
     if (written < 0 && (errno == EINTR || errno == EAGAIN)) continue;
-    if (written < 0 && !std::exchange(broken_, true))
-      report_.once({}, [this, error = errno] { events_.broken(error); });
+    if (written < 0) note_error(errno);
     piece.written = written < 0 ? piece.bytes.size() : piece.written + written;
   }
   for (const Stream stream : {Stream::kOut, Stream::kErr}) {

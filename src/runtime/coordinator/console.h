@@ -14,6 +14,9 @@
 
 namespace belay::runtime {
 
+// The words for an errno of the console.
+std::string lost_output(int error);
+
 class Console {
  public:
   struct Events {
@@ -32,13 +35,18 @@ class Console {
   bool backlogged() const { return !queue_.empty(); }
   // Waits for the reader, however long that takes.
   void flush() { write_queue(-1); }
-  // Makes what has been written to files durable. Any thread may call it.
-  static void sync();
+  // Makes what has been written to files durable. Returns an errno, or 0. Any thread may call it.
+  static int sync();
+  // Notes that output has been lost, unless `error` is 0.
+  void note_error(int error);
+  // The errno of the first loss, or 0.
+  int error() const { return error_; }
 
   Position position() const { return written_ + queue_.size(); }
   // What was printed before `position` and still waits for the reader.
   Backlog backlog(Position position) const;
-  // Calls `action` once all that has been printed is written, which may be at once or from the destructor.
+  // Calls `action` once all that has been printed is written, which may be at once or from the destructor; or never,
+  // if some is lost.
   void when_written(io::Action action);
 
   // A line on a terminal's standard error that the next one, or any other output, replaces.
@@ -59,7 +67,7 @@ class Console {
   std::deque<Piece> queue_;
   Position written_ = 0;  // pieces that have left the queue
   io::Timer report_;
-  bool broken_ = false;
+  int error_ = 0;
   bool progress_shown_ = false;
   bool line_open_ = false;
 };

@@ -31,9 +31,22 @@ store::State state_of(const JobState& state) {
   }
 }
 
+bool at_checkpoint(const Ending& ending) { return ending.kind == Kind::kStopped || ending.kind == Kind::kMoving; }
+
+// A reader that has gone ends the job as it would end any program, without a word.
+int status_for_lost_output(int error) { return error == EPIPE ? 128 + SIGPIPE : 1; }
+
 bool is_ignored(int signal) {
   struct sigaction action {};
   return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+// For the time between the end of the job and that of the launcher, whose exit status must say how the job ended.
+void ignore_preemption() {
+  sigset_t preemption;
+  sigemptyset(&preemption);
+  for (const int number : {SIGTERM, SIGUSR1}) sigaddset(&preemption, number);
+  pthread_sigmask(SIG_BLOCK, &preemption, nullptr);
 }
 
 }  // namespace
@@ -50,13 +63,7 @@ Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
       assignment_(std::move(assignment)),
       desk_(loop, [this](const control::Command& command, const Desk::Respond& respond) { serve(command, respond); }),
       console_(loop, {.drained = [this] { session_->send_receipts(); },
-                      .broken =
-                          [this](int error) {
-                            interrupted_ = true;
-                            const std::string why = fmt::format("cannot write the job's output: {}", errno_text(error));
-                            session_->supervisor().terminate(0, error == EPIPE ? 128 + SIGPIPE : 1,
-                                                             error == EPIPE ? "" : why);
-                          }}),
+                      .broken = [this](int error) { on_lost_output(error); }}),
       output_(assignment_.job.ranks(), assignment_.job.options.tag_output,
               [this](Stream stream, std::string_view bytes) { console_.print(stream, bytes); }),
       input_(loop,
@@ -85,6 +92,7 @@ void Coordinator::adopt(Layout layout) {
   state_.placement = std::move(layout.placement);
   state_.lost_hosts.clear();
   state_.daemon_pids.clear();
+  state_.fences.clear();
   for (JobState::Rank& rank : state_.ranks) rank.pid = 0;
   state_.phase = Phase::kStarting;
 }
@@ -95,6 +103,9 @@ int Coordinator::run() {
   if (archive_.exists()) open_folder();
   Ending ending = run_session();
   while (prepare_next_session(ending)) ending = run_session();
+  session_.reset();
+  if (assignment_.named_folder) ignore_preemption();
+  ending_ = ending = finish_output(ending);
   conclude(ending);
   return ending.status;
 }
@@ -119,7 +130,8 @@ Ending Coordinator::run_session() {
                                   .many_hosts = many_hosts,
                                   .moved = assignment_.moved,
                                   .groups = state_.groups,
-                                  .run = archive_.run()},
+                                  .run = archive_.run(),
+                                  .next_checkpoint = archive_.next_id()},
                                  assignment_.origin);
     if (stop_by_) session_->supervisor().stop_by(*stop_by_);
     while (!ending_) loop_.run();
@@ -164,18 +176,27 @@ bool Coordinator::prepare_next_session(const Ending& ending) {
   return true;
 }
 
-void Coordinator::conclude(const Ending& ending) {
-  session_.reset();
+Ending Coordinator::finish_output(const Ending& ending) {
   show_progress("");
   // A stopped job's unfinished lines are in its checkpoint, and are printed whole when it goes on.
-  const bool stopped = ending.kind == Kind::kStopped || ending.kind == Kind::kMoving;
-  if (!stopped) output_.show_unfinished();
+  if (!at_checkpoint(ending)) output_.show_unfinished();
+  if (ending.kind != Kind::kFinished) return ending;
   // No later launcher will print anything of a job that is recorded as finished.
-  if (ending.kind == Kind::kFinished) {
-    console_.flush();
-    if (archive_.exists()) Console::sync();
-  }
-  final_state_ = stopped                          ? store::State::kStopped
+  console_.flush();
+  if (archive_.exists()) console_.note_error(Console::sync());
+  const int error = console_.error();
+  if (error == 0) return ending;
+  if (error != EPIPE) say(lost_output(error));
+  return {Kind::kFailed, ending.status != 0 ? ending.status : status_for_lost_output(error)};
+}
+
+void Coordinator::on_lost_output(int error) {
+  interrupted_ = true;
+  session_->supervisor().terminate(0, status_for_lost_output(error), error == EPIPE ? "" : lost_output(error));
+}
+
+void Coordinator::conclude(const Ending& ending) {
+  final_state_ = at_checkpoint(ending)            ? store::State::kStopped
                  : ending.kind == Kind::kFinished ? store::State::kFinished
                                                   : store::State::kFailed;
   write_status(ending.kind == Kind::kFinished ? Durable::kYes : Durable::kNo);

@@ -54,7 +54,7 @@ class Coordinator : public Services {
   void discard(CheckpointId id) override;
   CheckpointId newest_checkpoint() override { return archive_.newest(); }
   void reject(CheckpointId id) override { archive_.reject(id); }
-  void begin_restore(CheckpointId id) override;
+  std::string begin_restore(CheckpointId id) override;
   Rewound rewind(const Sources& sources) override;
   void hold_output(int rank, bool held) override { output_.hold(rank, held); }
   void started() override;
@@ -84,6 +84,9 @@ class Coordinator : public Services {
   void hear(const News& news);
   store::Status status() const;
   void write_status(Durable durable);
+  void on_lost_output(int error);
+  // Returns a failure in place of a good end if some output is lost.
+  Ending finish_output(const Ending& ending);
   void conclude(const Ending& ending);
 
   // commands.cpp

@@ -32,7 +32,7 @@ std::string executable_of(const Job& job, int rank) {
   const Program& program = job.programs.at(job.program_of(rank));
   const std::string& typed = program.arguments.at(0);
   if (typed.starts_with('/') || typed.find('/') == std::string::npos) return typed;
-  return (program.directory.starts_with('/') ? program.directory : job.directory) + "/" + typed;
+  return job.directory_of(program) + "/" + typed;
 }
 
 }  // namespace

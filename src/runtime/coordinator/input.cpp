@@ -120,6 +120,8 @@ void InputFeed::read_source() {
   char block[kInputWindow];
   const ssize_t got = read(source_, block, sizeof block);
   if (got < 0 && (errno == EINTR || errno == EAGAIN)) return;
+  // A terminal that has hung up ends with an error, as does the input that nohup gives.
+  if (got < 0 && errno != EBADF && !file_.empty()) fail_errno("cannot read the job's input {}", file_);
   ended_ = got <= 0;
   if (ended_) return;
   const std::size_t skipped = std::min<std::uint64_t>(to_skip_, got);
@@ -129,8 +131,8 @@ void InputFeed::read_source() {
 
 store::InputMark InputFeed::mark(std::uint64_t offset) const {
   offset = std::clamp(offset, first_, end());
-  const off_t position = file_.empty() ? 0 : lseek(source_, 0, SEEK_CUR);
-  return {offset, buffer_.substr(offset - first_), ended_, file_, static_cast<std::uint64_t>(position)};
+  const std::uint64_t position = file_.empty() ? 0 : lseek(source_, 0, SEEK_CUR) + to_skip_;
+  return {offset, buffer_.substr(offset - first_), ended_, file_, position};
 }
 
 }  // namespace belay::runtime

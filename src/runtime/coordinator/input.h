@@ -2,6 +2,7 @@
 // what lies between the two; and it keeps what the rank has read since a checkpoint, to give it again after a rollback.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -34,6 +35,7 @@ class InputFeed {
   store::InputMark mark(std::uint64_t offset) const;
   // Input from this offset on may be wanted again; without one, only what the rank has not read may.
   void retain_from(std::optional<std::uint64_t> offset) { retained_ = offset; }
+  void retain_also(std::uint64_t offset) { retained_ = std::min(retained_.value_or(offset), offset); }
 
  private:
   std::uint64_t end() const { return first_ + buffer_.size(); }

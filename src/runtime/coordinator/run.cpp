@@ -1,6 +1,8 @@
 // Decides, from the command line and the job's folder, what there is to run; then hands that to a Coordinator.
 #include "runtime/run.h"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -201,6 +203,7 @@ int run(RunRequest request) {
   if (!holdings.checkpoints.empty() && !request.overwrite) {
     fail("{} holds checkpoints; give --resume to go on from them, or --overwrite to start anew", request.folder);
   }
+  for (const std::string& path : request.files_to_empty) Fd::open(path, O_WRONLY | O_CREAT | O_TRUNC, 0666);
   holdings.run = io::random_name(8);
   assignment.site = std::move(request.site);
   return coordinate(std::move(assignment));

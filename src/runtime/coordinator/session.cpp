@@ -2,6 +2,8 @@
 
 #include <csignal>
 
+#include "runtime/launch/net/fence.h"
+
 namespace belay::runtime {
 namespace {
 
@@ -12,6 +14,7 @@ launch::Tree tree_of(const JobState& state) { return {state.hosts, state.options
 Session::Session(io::Loop& loop, JobState& state, Services& services, const launch::StartElsewhere& elsewhere,
                  Events events)
     : loop_(loop),
+      state_(state),
       events_(std::move(events)),
       starter_(loop, tree_of(state), state.options.method, starter_events(), elsewhere),
       children_(loop, {[this](int child, Up message) { on_message(child, std::move(message)); },
@@ -54,6 +57,8 @@ void Session::on_child_lost(int child, const std::string& cause) {
 
 void Session::on_expelled(int daemon, const std::string& cause, const std::vector<int>& orphans) {
   if (dismissed_) return;
+  if (state_.fences.contains(daemon)) expelled_[daemon] = io::kBeatsToLoss;
+  trip_fences();
   for (const int orphan : orphans) children_.expect(orphan);
   adopt_orphans();
   supervisor_.host_lost(daemon, cause);
@@ -69,7 +74,17 @@ void Session::adopt_orphans() {
   }
 }
 
+// A datagram may be lost, so each is sent several times.
+void Session::trip_fences() {
+  for (auto& [daemon, sendings_left] : expelled_) {
+    launch::trip_fence(state_.fences.at(daemon));
+    --sendings_left;
+  }
+  std::erase_if(expelled_, [](const auto& entry) { return entry.second == 0; });
+}
+
 void Session::beat() {
+  trip_fences();
   children_.beat();
   send_receipts();
   // Nobody has missed the orphan's parent. Only one of the two can stay, and by now the parent has frozen its ranks if

@@ -39,15 +39,18 @@ class Session {
   void on_child_lost(int child, const std::string& cause);
   void on_expelled(int daemon, const std::string& cause, const std::vector<int>& orphans);
   void adopt_orphans();
+  void trip_fences();
   void beat();
 
   io::Loop& loop_;
+  const JobState& state_;
   Events events_;
   launch::Starter starter_;
   io::Children children_;
   Root root_;
   Supervisor supervisor_;
   std::map<int, Orphan> orphans_;  // that have called before their parent was known to be lost
+  std::map<int, int> expelled_;    // daemons, and how often their fences are still to be tripped
   io::Timer timer_;
   bool dismissed_ = false;
 };

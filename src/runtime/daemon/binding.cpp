@@ -1,7 +1,6 @@
 #include "runtime/daemon/binding.h"
 
 #include <hwloc.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -52,16 +51,6 @@ std::vector<Cpus> one_by_one(const std::vector<Cpus>& groups) {
 
 }  // namespace
 
-Cpus allowed_cpus() {
-  cpu_set_t set;
-  Cpus cpus;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
-
 std::vector<Cpus> share_cores(const std::vector<Cpus>& cores, int ranks, int threads) {
   const std::vector<Cpus> units = std::ssize(cores) >= ranks ? cores : one_by_one(cores);
   std::vector<Cpus> shares(ranks);
@@ -76,7 +65,7 @@ std::vector<Cpus> share_cores(const std::vector<Cpus>& cores, int ranks, int thr
 
 std::vector<Cpus> bind_ranks(Binding binding, int ranks, int threads) {
   std::vector<Cpus> bound(ranks);
-  const Cpus allowed = allowed_cpus();
+  const Cpus allowed = launch::allowed_cpus();
   if (binding == Binding::kNone || ranks == 0) return bound;
   if (binding == Binding::kAuto) {
     if (ranks == 1 || ranks > std::ssize(allowed)) return bound;

@@ -4,13 +4,11 @@
 #include <vector>
 
 #include "runtime/job.h"
+#include "runtime/launch/system/cpus.h"
 
 namespace belay::runtime {
 
-using Cpus = std::vector<int>;  // empty for no binding
-
-// Those on which this process may run.
-Cpus allowed_cpus();
+using launch::Cpus;  // empty for no binding
 
 // One set for each of `ranks` ranks that run `threads` threads each.
 std::vector<Cpus> bind_ranks(Binding binding, int ranks, int threads);

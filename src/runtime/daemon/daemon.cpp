@@ -16,7 +16,7 @@ namespace {
 // A daemon's place in the tree. What it does on its own host is in LocalHost.
 class Daemon {
  public:
-  Daemon(io::Loop& loop, launch::Membership& membership)
+  Daemon(io::Loop& loop, launch::Membership& membership, const StageRecord& stage_record)
       : loop_(loop),
         membership_(membership),
         name_(membership.plan.tree.node(membership.self).host.name),
@@ -28,7 +28,7 @@ class Daemon {
                  .obey = [this](const Order& order) { obey(order); },
                  .input = [this](const Input& input) { host_.input(input); },
                  .stable = [this](const Stable& stable) { host_.events().on_stable(stable); }}),
-        host_(loop, membership.self, name_, membership.plan.coordinator.secret, branch_),
+        host_(loop, membership.self, name_, membership.plan.coordinator.secret, branch_, stage_record),
         heartbeat_(loop),
         farewell_(loop),
         terminated_(loop, SIGTERM, [this] { branch_.notify(notice::Terminated{}); }),
@@ -81,8 +81,11 @@ class Daemon {
   void beat() {
     if (suspended_ || dismissed_) return;
     children_.beat();
-    const bool excused = coordinator_lives();  // before this beat, which cannot have been answered
-    if (parent_->beat() > io::kBeatsToLoss && !excused) on_parent_lost();
+    // Asked before this beat, which cannot have been answered. A daemon that has itself been held up may have sent its
+    // first packet in a long time only just now, so one doubt is not enough.
+    const bool doubted = parent_->silent_beats() + 1 >= io::kBeatsToLoss && !coordinator_lives();
+    parent_->beat();
+    if (std::exchange(doubted_, doubted) && doubted) on_parent_lost();
   }
 
   // A coordinator may be stopped, or wait for a file system, for as long as it likes: if it had died or given up this
@@ -109,6 +112,7 @@ class Daemon {
     try {
       link_to_parent(launch::rejoin(membership_));
     } catch (const Failure&) {
+      shutdown(parent_->fd(), SHUT_RDWR);  // now, although the keeper holds it open
       return loop_.stop();
     }
     frozen_ = true;
@@ -129,6 +133,7 @@ class Daemon {
   io::SignalWatch unkept_;
   std::chrono::milliseconds beat_period_{};
   bool orphaned_ = false;  // and so a child of the coordinator
+  bool doubted_ = false;   // at the last beat: that the parent lives
   bool frozen_ = false;
   bool suspended_ = false;
   bool dismissed_ = false;
@@ -138,11 +143,16 @@ class Daemon {
 
 int daemon_main() {
   launch::Membership membership = launch::join();
-  fork_from_keeper(membership.listener);
+  const StageRecord stage_record;
+  const auto clear_up = [&] {
+    end_descendants();
+    stage_record.remove_stage();
+  };
+  fork_from_keeper(membership.listener, clear_up);
   raise_descriptor_limit();
   io::Loop loop;
-  Daemon(loop, membership).run();
-  end_descendants();
+  Daemon(loop, membership, stage_record).run();
+  clear_up();
   return 0;
 }
 

@@ -15,12 +15,14 @@
 
 namespace belay::runtime {
 
-LocalHost::LocalHost(io::Loop& loop, int self, std::string name, std::string secret, Branch& branch)
+LocalHost::LocalHost(io::Loop& loop, int self, std::string name, std::string secret, Branch& branch,
+                     const StageRecord& stage_record)
     : loop_(loop),
       self_(self),
       name_(std::move(name)),
       secret_(std::move(secret)),
       branch_(branch),
+      stage_record_(stage_record),
       crew_(self, name_, *this),
       events_({.upload = [this](EventBatch batch) { branch_.upload(std::move(batch)); },
                .overfull =
@@ -40,6 +42,7 @@ void LocalHost::obey(const Order& order) {
   const Overloaded cases{
       [&](const task::Prepare& task) { prepare(round, task); },
       [&](const task::Check& check) {
+        if (!check.folder.empty()) follow_folder(check.folder);
         offload(round,
                 [check, self = self_](const task::Prepare& prepare) { return check_host(prepare, check, self); });
       },
@@ -55,6 +58,10 @@ void LocalHost::obey(const Order& order) {
         crew_.obey(order);
       },
       [&](const task::Gather& gather) { ranks_.empty() ? answer(round, {}) : world_.gather(round, gather); },
+      [&](const task::Save& save) {
+        follow_folder(save.folder);
+        crew_.obey(order);
+      },
       [&](const task::Mirror& mirror) {
         if (!staging_ || !mirror.partners.contains(self_)) return answer(round, {});
         staging_->mirror(mirror.checkpoint, ranks_, mirror.partners.at(self_), answer_later(round));
@@ -67,7 +74,7 @@ void LocalHost::obey(const Order& order) {
       [&](const task::Query& task) { answer(round, query(task)); },
       [&](const task::Dismiss&) {
         signal_all(SIGKILL);
-        if (staging_) staging_->clear(prepare_.folder);
+        record_stage(true);
       },
       [&](const auto&) { crew_.obey(order); },
   };
@@ -77,8 +84,10 @@ void LocalHost::obey(const Order& order) {
 void LocalHost::prepare(Round round, const task::Prepare& prepare) {
   prepare_ = prepare;
   Answer prepared{.pids = {{self_, getpid()}}};
-  if (!prepare.job.options.local_folder.empty())
-    prepared.addresses[self_] = staging_.emplace(loop_, prepare, secret_).address();
+  if (prepare.many_hosts) prepared.fences[self_] = fence_.emplace().contact();
+  if (!prepare.job.options.local_folder.empty()) staging_.emplace(loop_, prepare, secret_);
+  if (staging_ && prepare.many_hosts) prepared.mirrors[self_] = staging_->address();
+  record_stage(false);
   answer(round, std::move(prepared));
 }
 
@@ -127,6 +136,16 @@ void LocalHost::hold_folder() {
   if (!folder_hold_ && store::is_job_folder(prepare_.folder)) folder_hold_ = store::hold_folder(prepare_.folder);
 }
 
+void LocalHost::follow_folder(const std::string& folder) {
+  if (folder == prepare_.folder) return;
+  prepare_.moved.emplace_back(std::exchange(prepare_.folder, folder), folder);
+  record_stage(false);
+}
+
+void LocalHost::record_stage(bool settled) const {
+  if (staging_) stage_record_.write({staging_->stage(), prepare_.folder, settled});
+}
+
 int LocalHost::spawn(int rank, const task::Start& start) {
   if (commands_.empty()) {
     hold_folder();
@@ -160,7 +179,7 @@ void LocalHost::tell(int rank, const control::ToRank& message) {
 
 void LocalHost::attach(int rank, const task::Attach& attach) {
   control::Attach message{.epoch = attach.epoch, .hosts = hosts_, .shared_memory = attach.shared_memory};
-  message.crowded = ranks_.size() > allowed_cpus().size();
+  message.crowded = ranks_.size() > launch::allowed_cpus().size();
   message.any_crowded = attach.any_crowded;
   message.program = prepare_.job.program_of(rank);
   message.debug_on = prepare_.job.options.debug_on;
@@ -191,9 +210,8 @@ void LocalHost::attach(int rank, const task::Attach& attach) {
 }
 
 control::Save LocalHost::plan_image(int rank, const task::Save& save, CheckpointId base) {
-  if (save.folder != prepare_.folder || save.folder_mark != prepare_.folder_mark) {
-    if (!save.folder_mark.empty()) launch::check_folder(save.folder, save.folder_mark);
-    prepare_.folder = save.folder;
+  if (save.folder_mark != prepare_.folder_mark) {
+    launch::check_folder(save.folder, save.folder_mark);
     prepare_.folder_mark = save.folder_mark;
   }
   hold_folder();

@@ -10,6 +10,7 @@
 #include "runtime/daemon/rank_process.h"
 #include "runtime/daemon/segments.h"
 #include "runtime/daemon/staging.h"
+#include "runtime/launch/net/fence.h"
 #include "runtime/launch/system/process.h"
 #include "runtime/protocol/relay.h"
 
@@ -17,7 +18,8 @@ namespace belay::runtime {
 
 class LocalHost : public Hands {
  public:
-  LocalHost(io::Loop& loop, int self, std::string name, std::string secret, Branch& branch);
+  LocalHost(io::Loop& loop, int self, std::string name, std::string secret, Branch& branch,
+            const StageRecord& stage_record);
 
   void obey(const Order& order);
   void input(const Input& input);
@@ -49,6 +51,8 @@ class LocalHost : public Hands {
   void start(const Order& order, const task::Start& start);
   Answer query(const task::Query& query);
   void hold_folder();
+  void follow_folder(const std::string& folder);
+  void record_stage(bool settled) const;
   // These add the host's name to an error.
   std::function<void(Answer)> answer_later(Round round);
   void offload(Round round, const std::function<Answer(const task::Prepare&)>& work);
@@ -67,6 +71,8 @@ class LocalHost : public Hands {
   std::string name_;
   std::string secret_;
   Branch& branch_;
+  const StageRecord& stage_record_;
+  std::optional<launch::Fence> fence_;
   Crew crew_;
   task::Prepare prepare_;
   std::vector<int> hosts_;  // as in control::Attach

@@ -54,7 +54,7 @@ void end_descendants() {
 
 void take_over_from_keeper() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
-void fork_from_keeper(Fd& unwanted) {
+void fork_from_keeper(Fd& unwanted, const std::function<void()>& clear_up) {
   sigset_t all;
   sigfillset(&all);
   sigprocmask(SIG_BLOCK, &all, nullptr);
@@ -69,7 +69,11 @@ void fork_from_keeper(Fd& unwanted) {
   unwanted.reset();
   int status = 0;
   for (pid_t ended = 0; ended != daemon && (ended >= 0 || errno == EINTR);) ended = waitpid(-1, &status, __WALL);
-  end_descendants();
+  try {
+    clear_up();
+  } catch (const Failure& failure) {
+    report(failure.what());
+  }
   // srun and Hydra would answer a failure here by ending the other daemons, which may be recovering from it.
   _exit(0);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 
 #include "base/fd.h"
 
@@ -12,11 +13,13 @@ namespace belay::runtime {
 // What the daemon gets if its keeper dies.
 inline constexpr int kKeeperDied = SIGPWR;
 
-// Returns in the daemon only. `unwanted` is closed in the keeper.
-void fork_from_keeper(Fd& unwanted);
+// Returns in the daemon only. The keeper closes `unwanted`, and calls `clear_up` when the daemon has gone.
+void fork_from_keeper(Fd& unwanted, const std::function<void()>& clear_up);
 
-// For a daemon whose keeper has died: the first before it kills its ranks, and the second as the last thing it does.
+// For a daemon whose keeper has died, before it kills its ranks: it now inherits what they leave behind.
 void take_over_from_keeper();
+
+// Kills what this process has inherited, and waits for it.
 void end_descendants();
 
 }  // namespace belay::runtime

@@ -21,13 +21,8 @@ namespace {
 
 constexpr int kStatusNotFound = 127;
 
-std::string directory_of(const Job& job, const Program& program) {
-  if (program.directory.empty()) return job.directory;
-  return program.directory.starts_with('/') ? program.directory : job.directory + "/" + program.directory;
-}
-
 RankCommand program_command(const Job& job, const Program& program) {
-  RankCommand command{.arguments = program.arguments, .directory = directory_of(job, program)};
+  RankCommand command{.arguments = program.arguments, .directory = job.directory_of(program)};
   command.environment = clean_environment(job);
   launch::set_variable(command.environment, "PWD=" + command.directory);
   for (const std::string& setting : program.environment) launch::set_variable(command.environment, setting);
@@ -100,7 +95,7 @@ void check_programs(const task::Prepare& prepare, bool restoring, const Ranks& r
   for (const int rank : ranks) programs.insert(prepare.job.program_of(rank));
   for (const int index : programs) {
     const Program& program = prepare.job.programs[index];
-    launch::check_directory(directory_of(prepare.job, program));
+    launch::check_directory(prepare.job.directory_of(program));
     if (restoring) continue;
     answer.status = kStatusNotFound;
     const RankCommand command = program_command(prepare.job, program);
@@ -150,7 +145,7 @@ std::vector<std::string> clean_environment(const Job& job) {
 
 Answer check_host(const task::Prepare& prepare, const task::Check& check, int daemon) {
   const Ranks ranks = ranks_of(daemon, check.placement);
-  Answer answer{.crowded = ranks.size() > allowed_cpus().size()};
+  Answer answer{.crowded = ranks.size() > launch::allowed_cpus().size()};
   try {
     if (check.starting && !prepare.folder_mark.empty()) launch::check_folder(prepare.folder, prepare.folder_mark);
     if (ranks.empty()) return answer;

@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "control/rank_link.h"
-#include "runtime/launch/system/process.h"
 #include "store/image/image.h"
 
 namespace belay::runtime {
@@ -60,6 +59,12 @@ void InputPipe::feed() {
 
 std::uint64_t InputPipe::consumed() const { return written_ - bytes_in_pipe(read_); }
 
+// Whichever end is closed first, the other one reports it.
+Lifeline::Lifeline(pid_t group) {
+  launch::kill_when_ready(pipe_.read, -group);
+  launch::kill_when_ready(pipe_.write, -group);
+}
+
 RankProcess::RankProcess(io::Loop& loop, const RankCommand& command, std::uint64_t input_offset, Events events)
     : events_(std::move(events)), restoring_(command.restoring), patience_(loop) {
   launch::Pipe pipes[2], report;
@@ -76,7 +81,7 @@ RankProcess::RankProcess(io::Loop& loop, const RankCommand& command, std::uint64
   report_ = without_blocking(std::move(report.read));
   child_ = spawn_rank(command, {input_ ? input_->rank_end() : nothing.get(), pipes[0].write.get(), pipes[1].write.get(),
                                 report.write.get()});
-  groups_.insert(child_);
+  groups_.try_emplace(child_, child_);
 }
 
 RankProcess::~RankProcess() {
@@ -88,7 +93,7 @@ void RankProcess::connect(std::unique_ptr<io::Link> link, pid_t pid) {
   link_ = std::move(link);
   rank_ = pid;
   report_.reset();
-  if (const pid_t group = getpgid(pid); group > 1 && group != getpgrp()) groups_.insert(group);
+  if (const pid_t group = getpgid(pid); group > 1 && group != getpgrp()) groups_.try_emplace(group, group);
 }
 
 void RankProcess::send(const control::ToRank& message, Fd descriptor) {
@@ -108,6 +113,7 @@ void RankProcess::input(const Input& input) {
 }
 
 void RankProcess::throttle(bool throttled) {
+  held_up_ |= throttled_ = throttled;
   for (OutputPipe& pipe : output_) {
     if (pipe.watch) pipe.watch->want(!throttled);
   }
@@ -118,6 +124,7 @@ std::size_t RankProcess::read_output(Stream stream) {
   char block[65536];
   const ssize_t got = read(pipe.read.get(), block, sizeof block);
   if (got > 0) events_.output(stream, std::string(block, got));
+  if (got > 0 && wait_status_) late_bytes_ += got;
   if (got == 0) pipe.watch.reset();
   return std::max<ssize_t>(got, 0);
 }
@@ -132,7 +139,7 @@ std::uint64_t RankProcess::drain() {
 }
 
 void RankProcess::signal(int number) const {
-  for (const pid_t group : groups_) {
+  for (const auto& [group, lifeline] : groups_) {
     // A child that has only just been forked has no group yet.
     if (::kill(-group, number) != 0 && group == child_ && !wait_status_) ::kill(child_, number);
   }
@@ -158,7 +165,7 @@ void RankProcess::review() {
     if (link_ && rank_ != child_) return;
     // A filter such as tee may still be passing on the last lines.
     if (output_[0].watch || output_[1].watch) {
-      if (!patience_.pending()) patience_.once(1000ms, [this] { kill(); });
+      if (!patience_.pending()) await_filters();
       return;
     }
   }
@@ -168,8 +175,15 @@ void RankProcess::review() {
   clear_away(5000);
 }
 
+void RankProcess::await_filters() {
+  // No filter holds this much, so what writes more is a process that has been left running.
+  constexpr std::size_t kMostLateBytes = std::size_t{16} << 20;
+  held_up_ = throttled_;
+  patience_.once(1000ms, [this] { held_up_&& late_bytes_ < kMostLateBytes ? await_filters() : kill(); });
+}
+
 void RankProcess::clear_away(int attempts_left) {
-  std::erase_if(groups_, [](pid_t group) { return ::kill(-group, SIGKILL) != 0; });
+  std::erase_if(groups_, [](const auto& entry) { return ::kill(-entry.first, SIGKILL) != 0; });
   if (!groups_.empty() && attempts_left > 0) return patience_.once(1ms, [=, this] { clear_away(attempts_left - 1); });
   groups_.clear();
   drain();

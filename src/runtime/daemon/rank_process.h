@@ -4,11 +4,12 @@
 // ended when both have, or when either has failed; whatever else is left in their process groups is then killed.
 #pragma once
 
+#include <map>
 #include <optional>
-#include <set>
 
 #include "runtime/daemon/spawn.h"
 #include "runtime/io/link.h"
+#include "runtime/launch/system/process.h"
 #include "runtime/protocol/crew.h"
 
 namespace belay::runtime {
@@ -32,6 +33,15 @@ class InputPipe {
   std::uint64_t written_;
   std::string waiting_;
   bool last_ = false;
+};
+
+// Has the kernel kill a process group when this process ends, even if the group and the keeper are stopped.
+class Lifeline {
+ public:
+  explicit Lifeline(pid_t group);
+
+ private:
+  launch::Pipe pipe_;
 };
 
 class RankProcess {
@@ -71,6 +81,7 @@ class RankProcess {
 
   std::size_t read_output(Stream stream);
   void review();
+  void await_filters();
   Death death() const;
   void clear_away(int attempts_left);
 
@@ -78,13 +89,16 @@ class RankProcess {
   bool restoring_;
   pid_t child_ = 0;
   pid_t rank_ = 0;  // the process that has called MPI_Init
-  std::set<pid_t> groups_;
+  std::map<pid_t, Lifeline> groups_;
   std::array<OutputPipe, 2> output_;
   std::optional<InputPipe> input_;
   Fd report_;
   std::unique_ptr<io::Link> link_;
   std::optional<int> wait_status_;
   bool vanished_ = false;  // the link closed unannounced
+  bool throttled_ = false;
+  bool held_up_ = false;        // by the launcher's reader, in the current wait for filters
+  std::size_t late_bytes_ = 0;  // of output, since the child ended
   bool killed_ = false;
   bool ending_ = false;
   io::Timer patience_;

@@ -1,7 +1,6 @@
 #include "runtime/daemon/spawn.h"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
@@ -15,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/program.h"
+#include "runtime/launch/system/cpus.h"
 
 namespace belay::runtime {
 namespace {
@@ -80,9 +80,6 @@ pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descripto
   const std::vector<char*> arguments = exec_list(command.arguments);
   const std::vector<char*> environment = exec_list(command.environment);
   const rlimit limit = original_descriptor_limit();
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  for (const int cpu : command.cpus) CPU_SET(cpu, &cpus);
 
   // No handler of the daemon's may run in the child.
   sigset_t all, before;
@@ -100,7 +97,7 @@ pid_t spawn_rank(const RankCommand& command, const std::array<int, 4>& descripto
   // No session of its own: the kernel may schedule each session apart, and then ranks cannot yield to each other.
   setpgid(0, 0);
   if (prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || getppid() != daemon) _exit(1);
-  if (!command.cpus.empty()) sched_setaffinity(0, sizeof cpus, &cpus);
+  launch::run_on(command.cpus);
   place_descriptors(descriptors, command.restoring);
   setrlimit(RLIMIT_NOFILE, &limit);
   reset_signals(command.shielded);

@@ -4,12 +4,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 
 #include "base/fault_point.h"
 #include "base/path.h"
-#include "base/trust.h"
 #include "control/codec.h"
 #include "runtime/io/link.h"
 #include "runtime/launch/net/call.h"
@@ -43,14 +41,6 @@ std::string next_note(const Fd& link) {
   std::optional<std::string> note = launch::receive_note(link, copy_deadline());
   if (!note) fail("the other host has hung up");
   return std::move(*note);
-}
-
-Ranks staged_ranks(const std::string& stage, CheckpointId id) {
-  Ranks ranks;
-  for (const std::string& name : list_folder(store::checkpoint_path(stage, id))) {
-    if (name.starts_with(store::kImagePrefix)) ranks.push_back(std::atoi(name.c_str() + store::kImagePrefix.size()));
-  }
-  return ranks;
 }
 
 StagedImage describe_image(const std::string& stage, CheckpointId id, int rank) {
@@ -150,12 +140,14 @@ void drop_replaced(const std::string& stage) {
 
 Staging::Staging(io::Loop& loop, const task::Prepare& prepare, std::string secret)
     : stage_(fmt::format("{}/belay-{}", prepare.job.options.local_folder, prepare.run)),
+      lock_(occupy_stage(stage_, prepare.folder)),
       secret_(std::move(secret)),
       sender_(loop),
       receiver_(loop) {
-  refuse_planted_path(stage_);
-  make_private_folder(stage_);
-  check_own_tree(stage_);
+  // An earlier launcher's failed checkpoints, whose numbers will be used again.
+  for (const CheckpointId id : store::checkpoint_ids(stage_)) {
+    if (id >= prepare.next_checkpoint) remove_tree(store::checkpoint_path(stage_, id));
+  }
   if (secret_.empty()) return;
   Fd socket = launch::listen_anywhere();
   address_ = launch::address_of(socket);
@@ -206,15 +198,6 @@ void Staging::publish(CheckpointId id, const std::optional<Ranks>& ranks, const 
     answer->error = error;
     then(*answer);
   });
-}
-
-void Staging::clear(const std::string& folder) const {
-  for (const CheckpointId id : store::checkpoint_ids(stage_)) {
-    const Ranks ranks = staged_ranks(stage_, id);
-    const auto unpublished = [&](int rank) { return !is_folder(store::image_path(folder, id, rank)); };
-    if (store::is_committed(folder, id) && std::any_of(ranks.begin(), ranks.end(), unpublished)) return;
-  }
-  remove_tree(stage_);
 }
 
 }  // namespace belay::runtime

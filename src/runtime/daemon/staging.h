@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "runtime/daemon/stage.h"
 #include "runtime/io/loop.h"
 #include "runtime/launch/net/listener.h"
 #include "runtime/protocol/messages.h"
@@ -20,6 +21,7 @@ class Staging {
   // `secret` is the job's, and is empty on one host. Throws a Failure.
   Staging(io::Loop& loop, const task::Prepare& prepare, std::string secret);
 
+  const std::string& stage() const { return stage_; }
   // Where the partner is to send its images.
   const launch::Address& address() const { return address_; }
 
@@ -32,11 +34,10 @@ class Staging {
   // Copies to the job's folder the images of `ranks` that it lacks, or all that are here. The answer lists those that
   // it then has.
   void publish(CheckpointId id, const std::optional<Ranks>& ranks, const std::string& folder, Then then);
-  // At the job's end. It leaves a committed checkpoint of which the job's folder lacks an image.
-  void clear(const std::string& folder) const;
 
  private:
   std::string stage_;
+  Fd lock_;
   std::string secret_;
   launch::Address address_;
   // Two, since every host sends while it receives.

@@ -23,7 +23,9 @@ void Children::beat() {
   std::vector<std::pair<int, const char*>> silent;
   for (auto& [number, child] : children_) {
     if (child.link) {
-      if (child.link->beat() > kBeatsToLoss + kBeatsOfMargin) silent.emplace_back(number, "it has stopped answering");
+      child.link->beat();
+      if (child.link->silent_beats() > kBeatsToLoss + kBeatsOfMargin)
+        silent.emplace_back(number, "it has stopped answering");
     } else if (child.expected && ++child.beats_expected > kBeatsToLoss + kBeatsOfMargin) {
       silent.emplace_back(number, "it has not been heard from since its parent was lost");
     }

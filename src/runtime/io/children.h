@@ -2,7 +2,7 @@
 //
 // Both ends of a link send kBeatsToLoss heartbeats in a host timeout. A child that hears none for that long freezes its
 // ranks, and its parent waits kBeatsOfMargin more before it calls the child lost. So a host that is cut off has stopped
-// working before its ranks start elsewhere.
+// working before its ranks start elsewhere. One that is frozen cannot see to that, and is fenced (launch/net/fence.h).
 #pragma once
 
 #include <map>

@@ -76,9 +76,9 @@ void Link::flush() {
   while (!outgoing_.empty() && TEMP_FAILURE_RETRY(poll(&writable, 1, kPatienceMs)) == 1) transmit();
 }
 
-int Link::beat() {
+void Link::beat() {
   if (outgoing_.empty()) send({});
-  return ++silent_beats_;
+  ++silent_beats_;
 }
 
 Doorway::Doorway(Loop& loop, const std::string& prefix, Visit visit)

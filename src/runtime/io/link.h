@@ -28,9 +28,10 @@ class Link {
   // Waits a moment for the queue to empty.
   void flush();
 
-  // Sends a heartbeat, and returns how many have been sent since anything arrived. Counting beats and not seconds
-  // keeps a job alive that was suspended as a whole.
-  int beat();
+  void beat();
+  // How many heartbeats have been sent since anything arrived. Counting beats and not seconds keeps a job alive that
+  // was suspended as a whole.
+  int silent_beats() const { return silent_beats_; }
 
   int fd() const { return socket_.get(); }
 

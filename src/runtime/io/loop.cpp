@@ -156,6 +156,9 @@ struct Worker::Queue {
   std::thread thread;
 
   void work(uv_async_t* finished) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, nullptr);
     std::unique_lock lock(mutex);
     for (;;) {
       changed.wait(lock, [&] { return closing || !waiting.empty(); });

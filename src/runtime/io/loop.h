@@ -77,7 +77,8 @@ class SignalWatch {
   OwnedHandle handle_;
 };
 
-// Keeps slow file operations off the loop, which must go on sending heartbeats. Tasks run one at a time, in order.
+// Keeps slow file operations off the loop, which must go on sending heartbeats. Tasks run one at a time, in order,
+// in a thread that takes no signals.
 class Worker {
  public:
   explicit Worker(Loop& loop);

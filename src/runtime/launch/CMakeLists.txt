@@ -1,6 +1,6 @@
 # Starting a job's daemons. Each folder uses only those above it:
-#   system   text, and child processes
-#   net      authenticated TCP between hosts
+#   system   text, CPUs and child processes
+#   net      authenticated TCP between hosts, and their fences
 #   hosts    hostfiles, Slurm allocations, placement, the tree, and the checks of a host
 #   .        the starter, and the meeting of `belay launch` processes
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)

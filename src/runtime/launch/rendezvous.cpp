@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,7 +42,7 @@ struct Invitation {
 
 struct StartDaemon {
   std::string ticket;
-  std::set<int> cpus;  // of all the host's ranks, which the daemon shares out again
+  Cpus cpus;  // of all the host's ranks, which the daemon shares out again
   BELAY_FIELDS(ticket, cpus)
 };
 
@@ -92,23 +91,11 @@ std::string invitation_path(const Meeting& meeting) {
 }
 
 Seat own_seat(const Meeting& meeting) {
-  Seat seat{.rank = meeting.launch.rank,
-            .host = this_host(),
-            .arguments = meeting.arguments,
-            .directory = absolute_path(".")};
-  cpu_set_t set;
-  if (sched_getaffinity(0, sizeof set, &set) != 0) return seat;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &set)) seat.cpus.push_back(cpu);
-  }
-  return seat;
-}
-
-void run_on(const std::set<int>& cpus) {
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int cpu : cpus) CPU_SET(cpu, &set);
-  sched_setaffinity(0, sizeof set, &set);
+  return {.rank = meeting.launch.rank,
+          .host = this_host(),
+          .arguments = meeting.arguments,
+          .directory = absolute_path("."),
+          .cpus = allowed_cpus()};
 }
 
 // The first process holds a link to every other.
@@ -191,11 +178,16 @@ Gathering::Gathering(const Meeting& meeting) : seats_(meeting.launch.size), link
         missing, meeting.launch.size, this_host(), absent - links_.begin());
   }
   for (const Seat& seat : seats_) cpus_[seat.host].insert(seat.cpus.begin(), seat.cpus.end());
-  run_on(cpus_[seats_[0].host]);
+  run_on(cpus_of_host(0));
+}
+
+Cpus Gathering::cpus_of_host(int rank) {
+  const std::set<int>& cpus = cpus_[seats_[rank].host];
+  return {cpus.begin(), cpus.end()};
 }
 
 void Gathering::start_daemon(int rank, const std::string& ticket) {
-  const Order order = StartDaemon{ticket, cpus_[seats_[rank].host]};
+  const Order order = StartDaemon{ticket, cpus_of_host(rank)};
   send_note(links_[rank], control::encode(order), Clock::now() + kOrderLimit);
 }
 

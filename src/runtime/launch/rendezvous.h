@@ -15,6 +15,7 @@
 #include "base/fd.h"
 #include "base/fields.h"
 #include "base/foreign_launcher.h"
+#include "runtime/launch/system/cpus.h"
 
 namespace belay::launch {
 
@@ -25,7 +26,7 @@ struct Seat {
   std::vector<std::string> arguments;
   std::string directory;
   std::vector<std::string> environment;  // only where it differs from the first process's
-  std::vector<int> cpus;
+  Cpus cpus;
   BELAY_FIELDS(rank, host, arguments, directory, environment, cpus)
 };
 
@@ -51,6 +52,8 @@ class Gathering {
   void dismiss(int status);
 
  private:
+  Cpus cpus_of_host(int rank);
+
   std::vector<Seat> seats_;
   std::vector<Fd> links_;
   std::map<std::string, std::set<int>> cpus_;  // of each host's ranks together

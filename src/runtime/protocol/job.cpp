@@ -1,18 +1,11 @@
 #include "runtime/job.h"
 
-#include <unistd.h>
-
-#include "base/error.h"
 #include "base/path.h"
+#include "runtime/launch/system/process.h"
 
 namespace belay::runtime {
 
-Job Job::here() {
-  Job job;
-  for (char** entry = environ; *entry; ++entry) job.environment.emplace_back(*entry);
-  job.directory = absolute_path(".");
-  return job;
-}
+Job Job::here() { return {.environment = launch::own_environment(), .directory = absolute_path(".")}; }
 
 int Job::ranks() const {
   int total = 0;
@@ -24,6 +17,11 @@ int Job::program_of(int rank) const {
   int index = 0;
   for (; rank >= programs.at(index).ranks; ++index) rank -= programs[index].ranks;
   return index;
+}
+
+std::string Job::directory_of(const Program& program) const {
+  if (program.directory.empty()) return directory;
+  return program.directory.starts_with('/') ? program.directory : directory + "/" + program.directory;
 }
 
 }  // namespace belay::runtime

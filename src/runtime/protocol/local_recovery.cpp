@@ -98,7 +98,6 @@ void Supervisor::restore_groups(const Services::Action& then) {
     const Round life = errand_.ask(task::Start{state_.placement, sources, input_offset, std::exchange(rescued_, {})},
                                    down, [then](const Answer&) { then(); });
     for (const int rank : down) lives_[rank] = life;
-    services_.started();
   };
   prepare_ranks(sources, start, [this](const Answer& answer) {
     fall_back(fmt::format("the lost ranks cannot go back alone: {}", answer.error));
@@ -114,6 +113,7 @@ void Supervisor::reattach_groups() {
     groups_.restored();
     await_end();
     run(attached);
+    services_.started();
     plan_checkpoints();
     serve();
   });

@@ -42,7 +42,8 @@ void Answer::merge(Answer&& other) {
   if (library.empty()) library = std::move(other.library);
   pids.merge(other.pids);
   events.merge(other.events);
-  addresses.merge(other.addresses);
+  mirrors.merge(other.mirrors);
+  fences.merge(other.fences);
   bytes.merge(other.bytes);
   for (auto& set : other.together) together.push_back(std::move(set));
   for (auto& blob : other.blobs) blobs.push_back(std::move(blob));

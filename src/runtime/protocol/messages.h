@@ -59,7 +59,8 @@ struct Prepare {
   std::vector<std::pair<std::string, std::string>> moved;  // folders that have moved since the checkpoint
   std::vector<int> groups;                                 // of each rank; empty unless messages are logged
   std::string run;                                         // as in the manifests
-  BELAY_FIELDS(job, settings, name, folder, folder_mark, stoppable, many_hosts, moved, groups, run)
+  CheckpointId next_checkpoint = 1;
+  BELAY_FIELDS(job, settings, name, folder, folder_mark, stoppable, many_hosts, moved, groups, run, next_checkpoint)
 };
 
 // Finds, before any harm is done, what would keep the ranks from starting. The answer has the library to use.
@@ -69,7 +70,8 @@ struct Check {
   Sources sources;
   bool force = false;
   bool starting = true;  // false when the ranks run already, and only the library is new
-  BELAY_FIELDS(placement, mpi, sources, force, starting)
+  std::string folder;    // with `sources`: the job's, which may have moved
+  BELAY_FIELDS(placement, mpi, sources, force, starting, folder)
 };
 
 // Puts back the files that the ranks have changed. The answer's blobs are lines for the user.
@@ -245,9 +247,10 @@ struct Answer {
   std::uint64_t input_offset = 0;  // how much of its standard input the job has read
   int status = 0;                  // the highest exit status
   EventLogs events;
-  std::map<int, launch::Address> addresses;  // by daemon
+  std::map<int, launch::Address> mirrors;  // by daemon: where it takes its partner's images
+  std::map<int, launch::Contact> fences;   // by daemon; see launch/net/fence.h
   BELAY_FIELDS(error, urgent, damaged, crowded, library, pids, bytes, together, blobs, input_offset, status, events,
-               addresses)
+               mirrors, fences)
 
   void merge(Answer&& other);
 };

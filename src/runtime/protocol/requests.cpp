@@ -82,7 +82,7 @@ Checkpointer::Plan Supervisor::plan_for(const Request& request) {
   };
   // A group's image is of use only to the running job, so nothing is gained by committing it early.
   const auto& nodes = root_.tree().nodes();
-  if (!plan.staged || !plan.ranks.empty() || nodes.size() < 2) return plan;
+  if (!plan.staged || !plan.ranks.empty() || mirrors_.empty() || nodes.size() < 2) return plan;
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     plan.mirror.partners[nodes[index].daemon] = mirrors_.at(nodes[(index + 1) % nodes.size()].daemon);
   }

@@ -72,13 +72,13 @@ class Services {
   virtual CheckpointId newest_checkpoint() = 0;
   virtual void reject(CheckpointId id) = 0;
 
-  // Comes before the hosts look at the job's folder. Throws a Failure.
-  virtual void begin_restore(CheckpointId id) = 0;
+  // Comes before the hosts look at the job's folder, and returns where that is now. Throws a Failure.
+  virtual std::string begin_restore(CheckpointId id) = 0;
   // Takes the ranks' output and input back to where they were.
   virtual Rewound rewind(const Sources& sources) = 0;
   // What a replaying rank prints is shown only when the replay has proved true.
   virtual void hold_output(int rank, bool held) = 0;
-  // The ranks have been told to start, so their input may follow.
+  // The ranks have been told to start or to go on after a recovery, so their input may follow.
   virtual void started() = 0;
 };
 

@@ -40,7 +40,8 @@ void Supervisor::start(task::Prepare prepare, Origin origin) {
   state_.anchored = origin.from != kNoCheckpoint;
   always_.ask(std::move(prepare), [this](Answer answer) {
     state_.daemon_pids = std::move(answer.pids);
-    mirrors_ = std::move(answer.addresses);
+    mirrors_ = std::move(answer.mirrors);
+    state_.fences = std::move(answer.fences);
   });
   // An earlier launcher may have died before the checkpoint's images had all left the hosts' own disks.
   if (state_.anchored && !state_.options.local_folder.empty()) {
@@ -79,7 +80,7 @@ void Supervisor::launch() {
 // All that comes before the ranks start. Nothing is changed until every host has passed its checks.
 void Supervisor::prepare_ranks(const Sources& sources, const std::function<void(std::uint64_t)>& start,
                                const Root::Then& refused) {
-  const task::Check check{state_.placement, needed_library(state_.options.mpi), sources, origin_.force};
+  task::Check check{state_.placement, needed_library(state_.options.mpi), sources, origin_.force};
   const auto roll_back = [this, sources, start, refused](const Rewound& rewound) {
     if (!rewound.error.empty()) return refused({.error = rewound.error});
     errand_.ask(task::RollBack{state_.placement, sources, origin_.force},
@@ -95,7 +96,7 @@ void Supervisor::prepare_ranks(const Sources& sources, const std::function<void(
     sources.empty() ? start(0) : roll_back(services_.rewind(sources));
   };
   try {
-    if (!sources.empty()) services_.begin_restore(sources.rbegin()->first);
+    if (!sources.empty()) check.folder = services_.begin_restore(sources.rbegin()->first);
   } catch (const Failure& failure) {
     return refused({.error = failure.what()});
   }

@@ -21,7 +21,7 @@ namespace belay::runtime {
 
 enum class Phase : std::uint8_t { kStarting, kRunning, kFinishing, kRecovering, kEnding };
 
-// What `belay status` shows. It outlives a supervisor when the job moves to other hosts.
+// Mostly what `belay status` shows. It outlives a supervisor when the job moves to other hosts.
 struct JobState {
   struct Rank {
     int pid = 0;
@@ -38,6 +38,7 @@ struct JobState {
   std::string library;    // empty for the built-in transport alone
   std::vector<Rank> ranks;
   std::map<int, int> daemon_pids;
+  std::map<int, launch::Contact> fences;
   std::vector<int> lost_hosts;
   std::uint32_t epoch = 0;
   int recoveries = 0;
@@ -95,6 +96,7 @@ class Supervisor {
   void attach(Ranks replaying, Root::Then then);
   void gather(std::vector<std::string> blobs);
   void on_attached(const Answer& answer);
+  void on_joined(const notice::Joined& joined);
   void await_end();
   void run(const Answer& attached);
   void end(Ending ending, const std::string& why, Duration grace = {});
@@ -121,7 +123,6 @@ class Supervisor {
   void reattach_groups();
   void fall_back(const std::string& why) { recover_job(why, 1); }
   void on_replay(const notice::Replay& replay);
-  void on_joined(const notice::Joined& joined);
   void on_pressure(const notice::LogPressure& pressure);
 
   // requests.cpp: what is asked of a running job.

@@ -54,7 +54,7 @@ void ModelHost::obey(const Order& order) {
     }
     return later(published);
   } else if (std::holds_alternative<task::Prepare>(order.task)) {
-    return answer(order.round, {.addresses = {{self_, {}}}});
+    return answer(order.round, {.mirrors = {{self_, {}}}});
   } else if (std::holds_alternative<task::Check>(order.task) || std::holds_alternative<task::RollBack>(order.task)) {
     return later({});
   }

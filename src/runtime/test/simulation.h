@@ -141,7 +141,7 @@ class World : public Services {
   void discard(CheckpointId id) override { images.erase(id); }
   CheckpointId newest_checkpoint() override { return anchor_; }
   void reject(CheckpointId /*id*/) override { check(false, "a whole checkpoint was rejected"); }
-  void begin_restore(CheckpointId /*id*/) override {}
+  std::string begin_restore(CheckpointId /*id*/) override { return ""; }
   Rewound rewind(const Sources& sources) override;
   void hold_output(int /*rank*/, bool /*held*/) override {}
   void started() override {}

@@ -1,8 +1,5 @@
 #include "runtime/launch/hosts/hosts.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <climits>
 #include <span>
@@ -12,6 +9,7 @@
 #include "base/input_file.h"
 #include "runtime/launch/hosts/slurm.h"
 #include "runtime/launch/net/network.h"
+#include "runtime/launch/system/cpus.h"
 #include "runtime/launch/system/text.h"
 
 namespace belay::launch {
@@ -244,11 +242,6 @@ std::vector<Host> pick_hosts(const std::vector<Host>& known, std::vector<Host> w
   return merge_repeats(std::move(wanted));
 }
 
-int usable_cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : int(sysconf(_SC_NPROCESSORS_ONLN));
-}
-
 }  // namespace
 
 std::vector<Host> parse_hostfile(std::string_view text, std::string_view source) {
@@ -282,7 +275,7 @@ std::vector<Host> choose_hosts(const std::string& hostfile, const std::string& l
   if (!hostfile.empty()) return read_hostfile(hostfile);
   if (!list.empty()) return parse_host_list(list);
   if (inside_slurm()) return slurm_hosts();
-  return {Host{.name = this_host(), .slots = usable_cores()}};
+  return {Host{.name = this_host(), .slots = static_cast<int>(allowed_cpus().size())}};
 }
 
 }  // namespace belay::launch

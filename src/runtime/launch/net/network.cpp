@@ -134,22 +134,33 @@ bool is_own_number(const std::string& text) {
   return address && (text == "127.0.0.1" || text == "::1" || has_number(outward_interfaces(), *address));
 }
 
+// Returns no descriptor, and leaves errno, if it fails.
+Fd bind_anywhere(int type) {
+  SocketAddress address{};
+  address.any.sa_family = AF_INET6;
+  Fd bound(socket(AF_INET6, type | kSocketFlags, 0));
+  if (bound) {
+    set_option(bound, IPPROTO_IPV6, IPV6_V6ONLY, 0);
+  } else {
+    address.any.sa_family = AF_INET;
+    bound.reset(socket(AF_INET, type | kSocketFlags, 0));
+  }
+  return bound && bind(bound.get(), &address.any, address.size()) == 0 ? std::move(bound) : Fd();
+}
+
 }  // namespace
 
 Fd listen_anywhere() {
-  SocketAddress address{};
-  address.any.sa_family = AF_INET6;
-  Fd listener(socket(AF_INET6, SOCK_STREAM | kSocketFlags, 0));
-  if (listener) {
-    set_option(listener, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  } else {
-    address.any.sa_family = AF_INET;
-    listener.reset(socket(AF_INET, SOCK_STREAM | kSocketFlags, 0));
-  }
-  if (!listener || bind(listener.get(), &address.any, address.size()) != 0 || listen(listener.get(), SOMAXCONN) != 0) {
+  Fd listener = bind_anywhere(SOCK_STREAM);
+  if (!listener || listen(listener.get(), SOMAXCONN) != 0)
     fail_errno("cannot open a TCP port for the job's other hosts");
-  }
   return listener;
+}
+
+Fd datagram_socket_anywhere() {
+  Fd bound = bind_anywhere(SOCK_DGRAM);
+  if (!bound) fail_errno("cannot open a UDP port for the job's launcher");
+  return bound;
 }
 
 Address address_of(const Fd& listener) {
@@ -183,6 +194,14 @@ Fd begin_connect(const std::string& number, int port) {
   Fd connection = tuned(Fd(socket(address->any.sa_family, SOCK_STREAM | kSocketFlags, 0)));
   if (connection && connect(connection.get(), &address->any, address->size()) != 0 && errno != EINPROGRESS) return {};
   return connection;
+}
+
+void send_datagram(const Address& address, std::string_view bytes) {
+  for (const std::string& number : routes_to(address)) {
+    const SocketAddress target = SocketAddress::parse(number, address.port).value();
+    const Fd sender(socket(target.any.sa_family, SOCK_DGRAM | kSocketFlags, 0));
+    sendto(sender.get(), bytes.data(), bytes.size(), 0, &target.any, target.size());
+  }
 }
 
 Fd accept_caller(const Fd& listener) { return tuned(Fd(accept4(listener.get(), nullptr, nullptr, kSocketFlags))); }

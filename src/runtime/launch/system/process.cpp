@@ -116,6 +116,12 @@ Pipe::Pipe() {
   write.reset(ends[1]);
 }
 
+void kill_when_ready(const Fd& fd, pid_t target) {
+  fcntl(fd.get(), F_SETOWN, target);
+  fcntl(fd.get(), F_SETSIG, SIGKILL);
+  fcntl(fd.get(), F_SETFL, O_ASYNC);
+}
+
 bool wait_for(int fd, short events, Clock::time_point deadline) {
   for (pollfd entry{fd, events, 0};;) {
     const long left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now()).count();

@@ -57,6 +57,9 @@ struct Pipe {
   Fd write;
 };
 
+// Has the kernel send SIGKILL to `target`, a process or a negated group, when input comes to `fd` or its peer closes.
+void kill_when_ready(const Fd& fd, pid_t target);
+
 // Whether `fd` became ready for the poll(2) `events` in time.
 bool wait_for(int fd, short events, Clock::time_point deadline);
 
