@@ -4,6 +4,7 @@
 
 #include "abi/loader/names.h"
 #include "base/error.h"
+#include "base/split.h"
 
 namespace belay::abi {
 namespace {
@@ -20,12 +21,8 @@ std::string take_variable(Environment& environment, const std::string& name) {
 void drop_library(Environment& environment, const std::string& name, const char* separators, std::string_view library) {
   const std::string list = take_variable(environment, name);
   std::string kept;
-  for (std::size_t start = 0; start < list.size();) {
-    const std::size_t end = std::min(list.find_first_of(separators, start), list.size());
-    const std::string path = list.substr(start, end - start);
-    if (!path.empty() && path.substr(path.rfind('/') + 1) != library) kept += (kept.empty() ? "" : ":") + path;
-    start = end + 1;
-  }
+  for (const std::string_view path : split(list, separators))
+    if (path.substr(path.rfind('/') + 1) != library) kept.append(kept.empty() ? "" : ":").append(path);
   if (!kept.empty()) environment.push_back(name + '=' + kept);
 }
 

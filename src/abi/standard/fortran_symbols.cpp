@@ -18,6 +18,7 @@ Sentinel common_block(const void* usual, std::initializer_list<const void*> resp
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration
 #define BELAY_RESPELT(variable, symbol) extern __attribute__((visibility("default"), weak)) int variable asm(#symbol)
 #define BELAY_COMMON(type, name, NAME)             \
   BELAY_VARIABLE(type, name, belay_##name##_);     \

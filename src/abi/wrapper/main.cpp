@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "base/split.h"
 #include "base/version.h"
 
 namespace belay::abi {
@@ -45,12 +46,8 @@ Words operator+(Words left, const Words& right) {
 // A compiler may come with a launcher or flags, as in "ccache gcc".
 Words split_command(const std::string& command) {
   if (path_exists(command)) return {command};
-  Words words;
-  for (std::size_t start = 0; (start = command.find_first_not_of(" \t", start)) != std::string::npos;) {
-    words.push_back(command.substr(start, command.find_first_of(" \t", start) - start));
-    start += words.back().size();
-  }
-  return words;
+  const auto words = split(command, " \t");
+  return {words.begin(), words.end()};
 }
 
 // For the shell. The quotes open after -I or -L, which is where CMake expects them.
