@@ -1,12 +1,13 @@
 """Runs each GoogleTest program of this folder as a job."""
 
 import re
+from pathlib import Path
 
 import pytest
 
-from harness import BUILD, belay, command, program
+from harness import belay, program, command, program
 
-SUITES = sorted(BUILD.glob("test-bin/mpi_*"))
+SUITES = sorted({program(f"mpi_{source.parent.name}") for source in Path(__file__).parent.glob("*/*.cpp")})
 SHAPES = [(1, "auto"), (2, "auto"), (3, "mpich"), (4, "openmpi"), (5, "auto"), (8, "auto")]
 
 

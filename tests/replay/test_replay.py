@@ -62,6 +62,16 @@ def test_a_rank_that_cannot_be_replayed_takes_the_job_back_and_says_why(job):
     assert "differ from those that it sent before" in job.stderr
 
 
+def test_a_rank_that_dies_inside_a_long_copy_comes_back_alone(job):
+    job.run("-n", 2, "--recovery", "rank", "--log-limit", "64M", program("flood"))
+    for _ in range(12):
+        await_more_answers()
+        kill_and_await_return(job, 1)
+    Path("go").touch()
+    assert job.wait() == "0 wrong messages\n"
+    assert restarts(job) == [0, 12]
+
+
 def ledgers():
     return [Path(f"ledger-{rank}").read_text() for rank in range(RANKS)]
 
