@@ -17,7 +17,8 @@ struct Items {
   MPI_Count count;
   MPI_Datatype type;
 
-  Buffer buffer(Call& call) const { return checked_buffer(base, count, call.use(type)); }
+  // As in a send, the type of nothing is not looked at.
+  Buffer buffer(Call& call) const { return count == 0 ? Buffer{} : checked_buffer(base, count, call.use(type)); }
   Blocks blocks(Call& call, int /*peers*/) const {
     const Datatype& datatype = call.use(type);
     checked_buffer(base, count, datatype);

@@ -29,7 +29,7 @@ std::uint64_t Comm::next_context() { return mix_context(context_, ++children_); 
 void Comm::free() {
   const Ref<Comm> keep(this);
   attributes.clear(handle());
-  if (send_buffer) send_buffer->on_free();
+  if (const auto detached = std::move(send_buffer)) detached->on_free();
   if (collectives) collectives->on_free();
   withdraw();
 }

@@ -64,7 +64,7 @@ void check_dimension_count(int dimensions) {
 }
 
 void check_distribution(int dimension, MPI_Count size, int distribution, int block, int processes) {
-  if (size < 1) error(MPI_ERR_ARG, "dimension {} has size {}; it must be at least 1", dimension, size);
+  if (size < 0) error(MPI_ERR_ARG, "dimension {} has size {}; it must not be negative", dimension, size);
   if (processes < 1) error(MPI_ERR_ARG, "dimension {} has {} processes; it needs at least 1", dimension, processes);
   if (distribution == MPI_DISTRIBUTE_NONE) return;
   if (distribution != MPI_DISTRIBUTE_BLOCK && distribution != MPI_DISTRIBUTE_CYCLIC) {
@@ -144,9 +144,9 @@ void api::Type_create_subarray(int ndims, Counts sizes, Counts subsizes, Counts 
   Construction call(MPI_COMBINER_SUBARRAY);
   call.add(Sort::integer, ndims).add(Sort::count, sizes, ndims, "array_of_sizes");
   call.add(Sort::count, subsizes, ndims, "array_of_subsizes").add(Sort::count, starts, ndims, "array_of_starts");
-  // The standard wants at least one item in each dimension, but programs give an idle rank none.
+  // The standard wants at least one item in each dimension, but programs give an idle rank none, at any start.
   for (int i = 0; i < ndims; ++i) {
-    if (sizes[i] < 0 || subsizes[i] < 0 || starts[i] < 0 || starts[i] > sizes[i] - subsizes[i]) {
+    if (sizes[i] < 0 || subsizes[i] < 0 || starts[i] < 0 || (subsizes[i] > 0 && starts[i] > sizes[i] - subsizes[i])) {
       error(MPI_ERR_ARG, "{} items from index {} do not lie within the {} of dimension {}", subsizes[i], starts[i],
             sizes[i], i);
     }

@@ -100,7 +100,7 @@ TypeMap map_of_subarray(ArgumentReader in, const Datatype& old) {
   const Numbers subsizes = in.next(dimensions);
   const Numbers starts = in.next(dimensions);
   return map_of_array(sizes, in.next(), old, [&](const TypeMap& inner, std::size_t dimension, std::int64_t step) {
-    return inner.repeated(subsizes[dimension], step, starts[dimension] * step);
+    return inner.repeated(subsizes[dimension], step, checked_product(starts[dimension], step));
   });
 }
 

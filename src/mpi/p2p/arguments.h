@@ -18,9 +18,9 @@ inline constexpr Outcome kFromNobody{MPI_PROC_NULL, MPI_ANY_TAG};
 [[noreturn, gnu::cold]] void bad_tag(int tag);
 [[gnu::cold]] std::string truncation_text(const channel::Receive& receive);
 
-// Other MPIs take MPI_DATATYPE_NULL for an empty message, and programs count on it.
+// MPICH does not look at the type of an empty message, so programs leave it null or uncommitted.
 inline Datatype& type_of_message(MPI_Datatype datatype, MPI_Count count) {
-  return Datatype::committed(count == 0 && datatype == MPI_DATATYPE_NULL ? MPI_BYTE : datatype);
+  return Datatype::committed(count == 0 ? MPI_BYTE : datatype);
 }
 
 struct Outgoing {

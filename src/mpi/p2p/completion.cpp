@@ -261,11 +261,8 @@ void api::Startall(int count, MPI_Request requests[]) {
 
 void api::Cancel(MPI_Request* request) {
   const Ref<Request> cancelled = Request::from(required(request, "request"));
-  if (cancelled->state() == Request::State::inactive) {
-    throw Error(MPI_ERR_REQUEST, "the request has not been started, so there is nothing to cancel",
-                cancelled->subject());
-  }
-  cancelled->cancel();
+  // Under Open MPI programs cancel their persistent requests before they free them, whether started or not.
+  if (cancelled->state() != Request::State::inactive) cancelled->cancel();
 }
 
 void api::Request_free(MPI_Request* request) {

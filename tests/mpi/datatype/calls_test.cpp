@@ -78,6 +78,19 @@ TEST(Datatypes, RefuseBadArguments) {
   OK(MPI_Type_free(&type));
 }
 
+TEST(Datatypes, MayGiveAnIdleRankNothingOfAnArray) {
+  const int four = 4, none = 0, beyond = 6, one = 1, block = MPI_DISTRIBUTE_BLOCK, usual = MPI_DISTRIBUTE_DFLT_DARG;
+  MPI_Datatype types[2];
+  OK(MPI_Type_create_subarray(1, &four, &none, &beyond, MPI_ORDER_C, MPI_INT, &types[0]));
+  OK(MPI_Type_create_darray(1, 0, 1, &none, &block, &usual, &one, MPI_ORDER_C, MPI_INT, &types[1]));
+  for (MPI_Datatype& type : types) {
+    int size = -1;
+    OK(MPI_Type_size(type, &size));
+    EXPECT_EQ(size, 0);
+    OK(MPI_Type_free(&type));
+  }
+}
+
 TEST(Datatypes, AreFoundByTheirProperties) {
   MPI_Datatype type = MPI_DATATYPE_NULL;
   MPI_Datatype again = MPI_DATATYPE_NULL;

@@ -215,6 +215,17 @@ TEST(Messages, PartitionsComeFromEveryRankUnderOneTag) {
   }
 }
 
+TEST(Messages, AnEmptyOneNeedsNoCommittedType) {
+  MPI_Datatype uncommitted;
+  MPI_Status status;
+  OK(MPI_Type_contiguous(2, MPI_INT, &uncommitted));
+  OK(MPI_Sendrecv(nullptr, 0, uncommitted, next(), 4, nullptr, 0, MPI_DATATYPE_NULL, previous(), 4, MPI_COMM_WORLD,
+                  &status));
+  EXPECT_EQ(status.MPI_SOURCE, previous());
+  OK(MPI_Bcast(nullptr, 0, MPI_DATATYPE_NULL, 0, MPI_COMM_WORLD));
+  OK(MPI_Type_free(&uncommitted));
+}
+
 TEST(Messages, WrongArgumentsGiveTheirErrorClass) {
   int value = 0;
   EXPECT_EQ(suite::error_class(MPI_Send(&value, 1, MPI_INT, suite::size(), 0, MPI_COMM_WORLD)), MPI_ERR_RANK);

@@ -106,6 +106,32 @@ TEST(Requests, APersistentOneRunsAgainButNotTwiceAtOnce) {
   for (MPI_Request& request : requests) OK(MPI_Request_free(&request));
 }
 
+TEST(Requests, CancellingOneThatIsNotStartedDoesNothing) {
+  const int out = 5;
+  int in = 0;
+  MPI_Request request;
+  OK(MPI_Recv_init(&in, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request));
+  OK(MPI_Cancel(&request));
+  OK(MPI_Start(&request));
+  OK(MPI_Send(&out, 1, MPI_INT, 0, 0, MPI_COMM_SELF));
+  OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+  EXPECT_EQ(in, out);
+  OK(MPI_Request_free(&request));
+}
+
+TEST(Requests, FreeingACommunicatorDetachesItsBuffer) {
+  const int out = 0;
+  MPI_Comm comm;
+  MPI_Request request;
+  OK(MPI_Comm_dup(MPI_COMM_SELF, &comm));
+  OK(MPI_Comm_attach_buffer(comm, MPI_BUFFER_AUTOMATIC, 0));
+  OK(MPI_Bsend_init(&out, 1, MPI_INT, 0, 0, comm, &request));
+  OK(MPI_Comm_free(&comm));
+  OK(MPI_Start(&request));
+  EXPECT_EQ(suite::error_class(MPI_Wait(&request, MPI_STATUS_IGNORE)), MPI_ERR_BUFFER);
+  OK(MPI_Request_free(&request));
+}
+
 TEST(Requests, AnotherThreadCompletesAGeneralizedOne) {
   int frees = 0;
   MPI_Request request;
