@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/split.h"
 #include "base/trust.h"
 #include "control/codec.h"
 #include "control/socket.h"
@@ -45,7 +46,7 @@ control::Reply ask_by_socket(const Fd& socket, const std::string& request, Waiti
 std::vector<store::Status> jobs_on_this_host() {
   const std::string sockets = read_file("/proc/net/unix");
   std::set<std::string_view> names;
-  for (const std::string_view word : launch::split(sockets, " \n")) {
+  for (const std::string_view word : split(sockets, " \n")) {
     if (word.starts_with("@" + control::coordinator_prefix())) names.insert(word.substr(1));
   }
   std::vector<store::Status> jobs;

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/split.h"
 #include "cli/command.h"
 #include "control/rank_messages.h"
 #include "runtime/launch/system/text.h"
@@ -29,7 +30,7 @@ std::int64_t time_or_off(Text text) { return launch::lower_case(text) == "off" ?
 
 unsigned debug_events(Text text) {
   unsigned events = 0;
-  for (const std::string_view name : launch::split(text, ", ")) {
+  for (const std::string_view name : split(text, ", ")) {
     events |= one_of<unsigned>(std::string(name), {{"crash", control::kOnCrash},
                                                    {"error", control::kOnError},
                                                    {"abort", control::kOnAbort},

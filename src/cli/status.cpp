@@ -109,8 +109,10 @@ void print_status(const store::Status& status, const std::string& folder, const 
   if (checkpoints.empty()) return fmt::print("\nno checkpoints\n");
   fmt::print("\n{:>10}  {:<20}{:>14}{:>12}\n", "checkpoint", "time", "written", "pause");
   for (const auto& [id, manifest, damage] : checkpoints) {
-    if (!manifest) fmt::print("{:>10}  damaged: {}\n", id, damage);
-    if (!manifest) continue;
+    if (!manifest) {
+      fmt::print("{:>10}  damaged: {}\n", id, damage);
+      continue;
+    }
     fmt::print("{:>10}  {:<20}{:>14}{:>9.1f} ms\n", id, local_time(manifest->unix_time), mebibytes(manifest->bytes()),
                manifest->pause_ms);
   }

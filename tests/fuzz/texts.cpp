@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/split.h"
 #include "cli/command.h"
 #include "cli/mpiexec/line.h"
 #include "cli/values.h"
@@ -24,9 +25,9 @@ bool names_many_hosts(std::string_view input) {
   std::string text(input);
   std::erase_if(text, [](char c) { return std::string_view(" \t\f\v").find(c) != std::string_view::npos; });
   double names = 1;
-  for (const std::string_view group : launch::split(text, "[")) {
+  for (const std::string_view group : split(text, "[")) {
     double numbers = 0;
-    for (const std::string_view range : launch::split(group.substr(0, group.find(']')), ",")) {
+    for (const std::string_view range : split(group.substr(0, group.find(']')), ",")) {
       char* end = nullptr;
       const double low = static_cast<double>(std::strtol(range.data(), &end, 10));
       const double width = *end == '-' ? static_cast<double>(std::strtol(end + 1, nullptr, 10)) - low : 0;
@@ -129,7 +130,7 @@ void parse_pmi(std::string_view input) {
   };
   runtime::pmi::Pmi1 server("job", {0, 0, 1}, 0,
                             {reply, [](int) {}, [&](std::string put) { news = {std::move(put)}; }});
-  for (const std::string_view line : launch::split(input, "\n")) {
+  for (const std::string_view line : split(input, "\n")) {
     server.on_input(line[0] & 1, std::string(line.substr(1)) + "\n");
     if (!news.empty()) server.leave_barrier(std::exchange(news, {}));
   }

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "base/split.h"
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/doctor/probe.h"
@@ -185,9 +186,9 @@ class Doctor {
   }
 
   void check_cpu_covers(const ProbeReport& host, const ProbeReport& other) const {
-    const std::vector<std::string_view> has = launch::split(host.cpu.value, " ");
+    const std::vector<std::string_view> has = split(host.cpu.value, " ");
     std::string lacks;
-    for (const std::string_view feature : launch::split(other.cpu.value, " ")) {
+    for (const std::string_view feature : split(other.cpu.value, " ")) {
       if (std::find(has.begin(), has.end(), feature) == has.end()) lacks += fmt::format(" {}", feature);
     }
     if (lacks.empty()) return;

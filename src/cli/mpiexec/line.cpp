@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/input_file.h"
 #include "base/path.h"
+#include "base/split.h"
 #include "cli/command.h"
 #include "cli/mpiexec/choices.h"
 #include "control/rank_messages.h"
@@ -20,7 +21,7 @@ namespace {
 std::vector<std::string> read_program_file(const std::string& path) {
   const std::string content = read_typed_file(path);
   std::vector<std::string> words;
-  for (const std::string_view line : launch::split(launch::without_byte_order_mark(content), "\r\n")) {
+  for (const std::string_view line : split(launch::without_byte_order_mark(content), "\r\n")) {
     bool in_word = false;
     char quote = 0;
     for (const char c : line) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/path.h"
+#include "base/split.h"
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/mpiexec/choices.h"
@@ -20,7 +21,7 @@ using Values = std::span<const std::string>;
 int count_of(const std::string& text) { return static_cast<int>(parse_number(text, 1, INT_MAX)); }
 
 Choices::Names names_of(const std::string& list) {
-  const std::vector<std::string_view> names = launch::split(list, ",");
+  const std::vector<std::string_view> names = split(list, ",");
   return {names.begin(), names.end()};
 }
 
@@ -55,9 +56,9 @@ void set_binding(Choices& choices, Values values) {
 
 void set_mapping(Choices& choices, Values values) {
   const std::string text = launch::lower_case(values[0]);
-  const std::vector<std::string_view> parts = launch::split(text, ":");
+  const std::vector<std::string_view> parts = split(text, ":");
   // Within a host Belay spreads the ranks evenly over the cores, which serves for all of these.
-  const auto within_host = launch::split("slot hwthread core l1cache l2cache l3cache numa socket package board", " ");
+  const auto within_host = split("slot hwthread core l1cache l2cache l3cache numa socket package board", " ");
   if (parts.size() >= 3 && parts[0] == "ppr" && parts[2] == "node") {
     choices.options().per_host = count_of(std::string(parts[1]));
   } else if (!parts.empty() && parts[0] == "node") {
@@ -190,7 +191,7 @@ std::string help_on(const MpiexecOption& option) {
   constexpr std::size_t kColumn = 28;
   if (option.names.empty()) return fmt::format("\n{}:\n", option.help);
   std::string usage;
-  for (const std::string_view name : launch::split(option.names, " ")) {
+  for (const std::string_view name : split(option.names, " ")) {
     usage += fmt::format("{}-{}", usage.empty() ? "  " : ",", name);
   }
   if (!option.values.empty()) usage += fmt::format(" {}", option.values);
@@ -209,7 +210,7 @@ std::string mpiexec_help() {
 }
 
 bool has_name(std::string_view names, std::string_view name) {
-  const std::vector<std::string_view> all = launch::split(names, " ");
+  const std::vector<std::string_view> all = split(names, " ");
   return std::find(all.begin(), all.end(), name) != all.end();
 }
 
@@ -225,8 +226,7 @@ std::size_t apply_mpiexec_option(MpiexecChoices& choices, const std::vector<std:
   const auto* option = std::find_if(std::begin(kMpiexecOptions), std::end(kMpiexecOptions),
                                     [&](const MpiexecOption& row) { return has_name(row.names, name); });
   const bool ours = option != std::end(kMpiexecOptions);
-  const std::optional<std::size_t> known =
-      ours ? launch::split(option->values, " ").size() : values_of_run_option("--" + name);
+  const std::optional<std::size_t> known = ours ? split(option->values, " ").size() : values_of_run_option("--" + name);
   if (!known) fail("mpiexec has no option {}; `mpiexec --help` lists what Belay supports", word);
   const std::size_t wanted = *known;
   // Hydra also takes `-genv NAME=VALUE`.

@@ -4,11 +4,9 @@
 
 #include <cerrno>
 #include <csignal>
-#include <cstring>
 
 #include "base/error.h"
 #include "runtime/launch/hosts/host_check.h"
-#include "runtime/launch/hosts/slurm.h"
 #include "runtime/launch/net/network.h"
 #include "runtime/launch/system/text.h"
 
@@ -19,44 +17,13 @@ using std::chrono::milliseconds;
 using Kind = Ending::Kind;
 
 constexpr milliseconds kPromptDelay{200};
-constexpr milliseconds kStatusRetry{250};
-
-store::State state_of(const JobState& state) {
-  switch (state.phase) {
-    case Phase::kStarting: return store::State::kStarting;
-    case Phase::kRecovering: return store::State::kRecovering;
-    case Phase::kEnding: return store::State::kEnding;
-    // With message logging, MPI_Init returns at the first checkpoint.
-    default: return state.groups.empty() || state.anchored ? store::State::kRunning : store::State::kStarting;
-  }
-}
 
 bool at_checkpoint(const Ending& ending) { return ending.kind == Kind::kStopped || ending.kind == Kind::kMoving; }
 
 // A reader that has gone ends the job as it would end any program, without a word.
 int status_for_lost_output(int error) { return error == EPIPE ? 128 + SIGPIPE : 1; }
 
-bool is_ignored(int signal) {
-  struct sigaction action {};
-  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
-}
-
-// For the time between the end of the job and that of the launcher, whose exit status must say how the job ended.
-void ignore_preemption() {
-  sigset_t preemption;
-  sigemptyset(&preemption);
-  for (const int number : {SIGTERM, SIGUSR1}) sigaddset(&preemption, number);
-  pthread_sigmask(SIG_BLOCK, &preemption, nullptr);
-}
-
 }  // namespace
-
-store::CommandLines command_lines(const Job& job) {
-  store::CommandLines lines;
-  lines.reserve(job.programs.size());
-  for (const Program& program : job.programs) lines.push_back(program.arguments);
-  return lines;
-}
 
 Coordinator::Coordinator(io::Loop& loop, Assignment assignment)
     : loop_(loop),
@@ -209,55 +176,6 @@ void Coordinator::conclude(const Ending& ending) {
   archive_.remove_if_unused();
 }
 
-void Coordinator::watch_signals() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  const auto watch = [this](int number, Action action) { signals_.emplace_back(loop_, number, std::move(action)); };
-  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) {
-    if (number != SIGHUP || !is_ignored(number)) watch(number, [this, number] { on_terminate(number); });
-  }
-  watch(SIGUSR1,
-        [this] { assignment_.named_folder ? on_terminate(SIGUSR1) : session_->root().tell(task::Signal{SIGUSR1}); });
-  watch(SIGUSR2, [this] { session_->root().tell(task::Signal{SIGUSR2}); });
-  watch(SIGTSTP, [this] { suspend(); });
-}
-
-void Coordinator::on_terminate(int signal) {
-  const std::string name = fmt::format("SIG{}", sigabbrev_np(signal));
-  const bool again = std::exchange(interrupted_, true);
-  if (assignment_.named_folder && (signal == SIGTERM || signal == SIGUSR1)) {
-    session_->supervisor().preempt("got " + name);
-  } else if (!again || signal != SIGTERM) {
-    session_->supervisor().terminate(signal, 128 + signal, fmt::format("got {}: ending the job", name));
-  }
-}
-
-void Coordinator::suspend() {
-  session_->suspend(true);
-  kill(getpid(), SIGSTOP);
-  session_->suspend(false);
-}
-
-void Coordinator::watch_time() {
-  const Options& options = state_.options;
-  if (options.timeout_ms != 0) {
-    time_limit_.once(milliseconds(options.timeout_ms), [this] {
-      constexpr int kTimedOut = 124;
-      interrupted_ = true;
-      session_->supervisor().terminate(0, kTimedOut, "the job has reached its timeout");
-    });
-  }
-  if (options.stop_after_ms != 0) stop_by_ = milliseconds(options.stop_after_ms);
-  if (!assignment_.named_folder || !launch::inside_slurm()) return;
-  auto left = std::make_shared<std::optional<std::chrono::seconds>>();
-  archive_.worker().submit([left] { *left = launch::slurm_time_left(); },
-                           [this, left](const std::string&) {
-                             if (!*left) return;
-                             stop_by_ = std::min<Duration>(stop_by_.value_or(Duration::max()), now() + **left);
-                             session_->supervisor().stop_by(*stop_by_);
-                           });
-}
-
 void Coordinator::hear(const News& news) {
   if (const auto* output = std::get_if<notice::Output>(&news)) {
     output_.add(output->rank, output->stream, output->bytes);
@@ -299,44 +217,6 @@ void Coordinator::publish() {
     move_->respond({.error = move_->error, .checkpoint = assignment_.origin.from, .folder = archive_.folder()});
     move_.reset();
   }
-}
-
-void Coordinator::write_status(Durable durable) try {
-  if (archive_.exists()) store::write_status(archive_.locate(), status(), durable);
-} catch (const Failure& failure) {
-  // A full disk is no reason to end the job, but nobody may go on reading what is no longer so.
-  remove_tree(store::status_path(archive_.folder()));
-  status_retry_.once(kStatusRetry, [this] { write_status(Durable::kNo); });
-  if (durable == Durable::kYes) say(fmt::format("cannot record that the job has finished: {}", failure.what()));
-}
-
-store::Status Coordinator::status() const {
-  store::Status status{.state = final_state_.value_or(state_of(state_)),
-                       .exit_status = ending_ ? ending_->status : 0,
-                       .run = archive_.run(),
-                       .programs = command_lines(assignment_.job),
-                       .directory = assignment_.job.directory,
-                       .folder = archive_.folder(),
-                       .launcher_host = launch::this_host(),
-                       .launcher_pid = getpid(),
-                       .socket = desk_.socket(),
-                       .library = state_.library,
-                       .epoch = state_.epoch,
-                       .recoveries = state_.recoveries,
-                       .last_recovery = state_.last_recovery,
-                       .logging = !state_.groups.empty()};
-  for (int host = 0; host < std::ssize(state_.hosts); ++host) {
-    const bool in_tree = session_ && session_->root().tree().contains(host);
-    status.hosts.push_back({state_.hosts[host].name,
-                            state_.daemon_pids.contains(host) ? state_.daemon_pids.at(host) : 0,
-                            in_tree ? session_->root().tree().node(host).parent : launch::kCoordinator});
-  }
-  for (const int host : state_.lost_hosts) status.hosts[host].lost = true;
-  for (int rank = 0; rank < std::ssize(state_.placement); ++rank) {
-    const JobState::Rank& entry = state_.ranks[rank];
-    status.ranks.push_back({state_.placement[rank], entry.pid, entry.restarts, entry.last_recovery});
-  }
-  return status;
 }
 
 }  // namespace belay::runtime

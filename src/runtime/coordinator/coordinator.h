@@ -73,21 +73,26 @@ class Coordinator : public Services {
     std::string error;
   };
 
-  // coordinator.cpp: sessions, signals and status.
+  // coordinator.cpp: the sessions, and the end.
   Ending run_session();
   bool prepare_next_session(const Ending& ending);
   void adopt(Layout layout);
-  void watch_signals();
-  void watch_time();
-  void on_terminate(int signal);
-  void suspend();
   void hear(const News& news);
-  store::Status status() const;
-  void write_status(Durable durable);
   void on_lost_output(int error);
   // Returns a failure in place of a good end if some output is lost.
   Ending finish_output(const Ending& ending);
   void conclude(const Ending& ending);
+
+  // signals.cpp
+  void watch_signals();
+  void watch_time();
+  void on_terminate(int signal);
+  void suspend();
+  static void ignore_preemption();
+
+  // status.cpp
+  store::Status status() const;
+  void write_status(Durable durable);
 
   // commands.cpp
   void serve(const control::Command& command, const Desk::Respond& respond);

@@ -8,9 +8,10 @@
 #include "base/program.h"
 #include "control/codec.h"
 #include "control/commands.h"
-#include "runtime/daemon/binding.h"
+#include "runtime/daemon/preflight.h"
 #include "runtime/daemon/rank_commands.h"
 #include "runtime/launch/hosts/host_check.h"
+#include "runtime/launch/system/cpus.h"
 #include "store/folder.h"
 
 namespace belay::runtime {

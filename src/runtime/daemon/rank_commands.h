@@ -1,4 +1,4 @@
-// What a daemon runs for each of its ranks, and the checks that it can.
+// What a daemon runs for each of its ranks.
 #pragma once
 
 #include <map>
@@ -15,9 +15,8 @@ std::string criu_checkpointer();
 // The job's environment without what an outer launcher has told its own processes.
 std::vector<std::string> clean_environment(const Job& job);
 
-// These do one daemon's part of their tasks. They may block, and touch nothing but their arguments.
-Answer check_host(const task::Prepare& prepare, const task::Check& check, int daemon);
-Answer roll_back_files(const task::Prepare& prepare, const task::RollBack& task, int daemon);
+// What all ranks of a program have in common. Throws a Failure if it cannot be found.
+RankCommand program_command(const Job& job, const Program& program);
 
 // For every rank that `start` places on the daemon. `socket` is where they find it.
 std::map<int, RankCommand> rank_commands(const task::Prepare& prepare, const task::Start& start, int daemon,

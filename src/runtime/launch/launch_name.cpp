@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/split.h"
 #include "runtime/launch/system/process.h"
 #include "runtime/launch/system/text.h"
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/program.h"
+#include "base/split.h"
 #include "base/version.h"
 #include "control/codec.h"
 #include "runtime/launch/hosts/hosts.h"

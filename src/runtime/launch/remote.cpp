@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/split.h"
 #include "runtime/launch/hosts/host_check.h"
 #include "runtime/launch/hosts/slurm.h"
 #include "runtime/launch/net/network.h"

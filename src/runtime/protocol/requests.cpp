@@ -108,19 +108,26 @@ void Supervisor::checkpoint_detached() {
       on_checkpoint(result);
     });
   };
-  deadline_.set(kSwitchPatience, [this] { recover_job("the ranks hung while dropping their transports", 1); });
-  errand_.ask(task::Quiesce{}, [this, saved](const Answer& quiet) {
-    if (!quiet.error.empty()) {
-      deadline_.cancel();
-      root_.tell(task::Resume{});
-      return complete(quiet.error, kNoCheckpoint);
-    }
-    attached_ = false;
-    errand_.ask(task::Detach{}, [this, saved](const Answer&) {
-      deadline_.cancel();
-      checkpointer_.begin(plan_for(requests_.front()), saved);
-    });
+  pause_and_detach("dropping their transports", [this, saved] {
+    deadline_.cancel();
+    checkpointer_.begin(plan_for(requests_.front()), saved);
   });
+}
+
+// If a rank cannot pause, the request fails and the job goes on. The deadline is left running for `then`.
+void Supervisor::pause_and_detach(const char* purpose, const Services::Action& then) {
+  deadline_.set(kSwitchPatience, [this, purpose] { recover_job(fmt::format("the ranks hung while {}", purpose), 1); });
+  errand_.ask(task::Quiesce{}, [this, then](const Answer& quiet) {
+    if (quiet.error.empty()) return detach(then);
+    deadline_.cancel();
+    root_.tell(task::Resume{});
+    complete(quiet.error, kNoCheckpoint);
+  });
+}
+
+void Supervisor::detach(const Services::Action& then) {
+  attached_ = false;
+  errand_.ask(task::Detach{}, [then](const Answer&) { then(); });
 }
 
 void Supervisor::on_checkpoint(const Checkpointer::Result& result) {
@@ -147,38 +154,28 @@ void Supervisor::switch_library() {
   const std::string mpi = needed_library(requests_.front().library->first);
   errand_.ask(task::Check{.placement = state_.placement, .mpi = mpi, .starting = false}, [this](const Answer& checked) {
     if (!checked.error.empty()) return complete(checked.error, kNoCheckpoint);
-    deadline_.set(kSwitchPatience, [this] { recover_job("the ranks hung while changing their library", 1); });
-    errand_.ask(task::Quiesce{}, [this, library = checked.library](const Answer& quiet) {
-      if (quiet.error.empty()) return reattach(library);
-      deadline_.cancel();
-      root_.tell(task::Resume{});
-      complete(quiet.error, kNoCheckpoint);
-    });
+    pause_and_detach("changing their library", [this, library = checked.library] { reattach(library); });
   });
 }
 
-// Attaches the quiet ranks to the requested library, or where that will not boot, to the one that they had.
+// Attaches the ranks to the requested library, or where that will not boot, to the one that they had.
 void Supervisor::reattach(const std::string& mpi) {
   const auto done = [this](const Answer& attached, const std::string& error) {
     deadline_.cancel();
     run(attached);
     complete(error, kNoCheckpoint);
   };
-  attached_ = false;
-  errand_.ask(task::Detach{}, [this, mpi, done](const Answer&) {
-    const Options before = state_.options;
-    const std::string had = std::exchange(mpi_, mpi);
-    std::tie(state_.options.mpi, state_.options.shm) = *requests_.front().library;
-    attach({}, [this, before, had, done](const Answer& attached) {
-      if (attached.error.empty()) return done(attached, "");
-      state_.options = before;
-      mpi_ = had;
-      attached_ = false;
-      requests_.front().library = {before.mpi, before.shm};
-      errand_.ask(task::Detach{}, [this, done, error = attached.error](const Answer&) {
-        attach({}, [this, done, error](const Answer& again) {
-          again.error.empty() ? done(again, error) : await_cause(again.error);
-        });
+  const Options before = state_.options;
+  const std::string had = std::exchange(mpi_, mpi);
+  std::tie(state_.options.mpi, state_.options.shm) = *requests_.front().library;
+  attach({}, [this, before, had, done](const Answer& attached) {
+    if (attached.error.empty()) return done(attached, "");
+    state_.options = before;
+    mpi_ = had;
+    requests_.front().library = {before.mpi, before.shm};
+    detach([this, done, error = attached.error] {
+      attach({}, [this, done, error](const Answer& again) {
+        again.error.empty() ? done(again, error) : await_cause(again.error);
       });
     });
   });

@@ -131,6 +131,8 @@ class Supervisor {
   void serve();
   Checkpointer::Plan plan_for(const Request& request);
   void checkpoint_detached();
+  void pause_and_detach(const char* purpose, const Services::Action& then);
+  void detach(const Services::Action& then);
   void on_checkpoint(const Checkpointer::Result& result);
   void switch_library();
   void reattach(const std::string& mpi);

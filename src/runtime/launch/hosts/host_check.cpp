@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/split.h"
 #include "runtime/launch/net/handshake.h"
 #include "runtime/launch/system/process.h"
 #include "runtime/launch/system/text.h"

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/input_file.h"
+#include "base/split.h"
 #include "runtime/launch/hosts/slurm.h"
 #include "runtime/launch/net/network.h"
 #include "runtime/launch/system/cpus.h"

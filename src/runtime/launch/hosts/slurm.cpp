@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "base/error.h"
+#include "base/split.h"
 #include "runtime/launch/system/process.h"
 #include "runtime/launch/system/text.h"
 

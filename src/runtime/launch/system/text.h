@@ -4,12 +4,8 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace belay::launch {
-
-// The pieces between any of the separators, without the empty ones.
-std::vector<std::string_view> split(std::string_view text, std::string_view separators);
 
 std::string_view without_byte_order_mark(std::string_view text);
 
