@@ -24,12 +24,13 @@ struct OutputMark {
 };
 
 struct InputMark {
-  std::uint64_t offset = 0;       // the bytes that the job had read
-  std::string unread;             // those that the launcher had read beyond them
-  bool ended = false;             // nothing follows those
-  std::string file;               // the path of the input, if it was a file,
-  std::uint64_t file_offset = 0;  // and where in it the rest begins
-  BELAY_FIELDS(offset, unread, ended, file, file_offset)
+  std::uint64_t offset = 0;             // the bytes that the job had read
+  std::string unread;                   // those that the launcher had read beyond them
+  bool ended = false;                   // nothing follows those
+  std::string file;                     // the path of the input, if it was a file,
+  std::uint64_t file_offset = 0;        // and where in it the rest begins
+  std::optional<std::uint64_t> digest;  // of all that the launcher had read, unless some came from a file
+  BELAY_FIELDS(offset, unread, ended, file, file_offset, digest)
 };
 
 struct RankEntry {

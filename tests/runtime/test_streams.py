@@ -105,3 +105,30 @@ def test_input_that_is_read_while_a_checkpoint_is_written_is_read_again(job, tmp
 def test_input_that_cannot_be_read_is_not_taken_for_its_end():
     with open("/proc/self/mem") as source:  # a file of which the first page is not there
         assert "input /proc/" in belay("run", "-n", 1, "cat", stdin=source, status=1).stderr
+
+
+def test_resume_takes_only_the_same_piped_input_again(job):
+    text = numbers(100)
+    line = "-n", 1, "--resume", JOB, "copy", 10
+    job.run(*line, stdin=subprocess.PIPE)
+    os.write(job.launcher.stdin.fileno(), text[:50].encode())
+    wait_until(lambda: job.stdout == text[:10], "the first lines")
+    job.checkpoint("--stop")
+    job.wait(75)
+    job.launcher.stdin.close()
+    for name in ("copy", "finish"):
+        Path(name).touch()
+    for other in text[:49], "1" + text[1:]:
+        assert "the 50 bytes" in belay("run", "--dir", job.folder, *line, input=other, status=1).stderr
+    assert belay("run", "--dir", job.folder, *line, input=text).stdout == text[10:]
+
+
+def test_a_restart_is_refused_an_input_file_that_has_become_shorter(job):
+    Path("input").write_text(numbers(200_000))
+    with open("input") as source:
+        job.run("-n", 1, JOB, "copy", 10, stdin=source).checkpoint("--stop")
+    job.wait(75)
+    os.truncate("input", 100)
+    for name in ("copy", "finish"):
+        Path(name).touch()
+    assert "has become shorter" in belay("restart", job.folder, status=1).stderr

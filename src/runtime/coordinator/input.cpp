@@ -17,9 +17,21 @@ constexpr std::size_t kInputWindow = 65536;
 // The most that a rank can make its pipe hold.
 constexpr std::uint64_t kLargestPipe = std::uint64_t{1} << 20;
 
+// FNV-1a, whose whole state is its result, so that another launcher can go on from it.
+std::uint64_t extend_digest(std::uint64_t digest, std::string_view bytes) {
+  for (const unsigned char byte : bytes) digest = (digest ^ byte) * 0x100000001b3;
+  return digest;
+}
+
 bool is_regular(int fd) {
   struct stat info {};
   return fstat(fd, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+// Such as a terminal or /dev/null.
+bool is_device(int fd) {
+  struct stat info {};
+  return fstat(fd, &info) == 0 && S_ISCHR(info.st_mode);
 }
 
 }  // namespace
@@ -32,6 +44,7 @@ InputFeed::InputFeed(io::Loop& loop, std::function<void(Input)> send)
 void InputFeed::continue_from(const store::InputMark& mark, bool repeated) {
   first_ = mark.offset;
   buffer_ = mark.unread;
+  digest_ = mark.digest;
   // A job that was given nothing may be given something now.
   ended_ = mark.ended && end() > 0;
   if (!mark.file.empty()) reopened_.reset(open(mark.file.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -47,9 +60,11 @@ void InputFeed::continue_from(const store::InputMark& mark, bool repeated) {
 }
 
 std::string InputFeed::shortfall(const store::InputMark& mark) const {
-  struct stat info {};
-  const bool given = fstat(source_, &info) == 0 && !S_ISCHR(info.st_mode);
-  if (mark.ended || given) return "";
+  if (mark.ended) return "";
+  if (struct stat info{};
+      !file_.empty() && fstat(source_, &info) == 0 && static_cast<std::uint64_t>(info.st_size) < mark.file_offset)
+    return fmt::format("its input {} has become shorter; put the file back", file_);
+  if (!is_device(source_)) return "";
   if (!mark.file.empty()) return fmt::format("its input {} is gone; give the file again with <", mark.file);
   // The launcher stops reading ahead here. With less than this, the pipe had nothing more to give.
   if (mark.unread.size() < kInputWindow) return "";
@@ -123,16 +138,31 @@ void InputFeed::read_source() {
   // A terminal that has hung up ends with an error, as does the input that nohup gives.
   if (got < 0 && errno != EBADF && !file_.empty()) fail_errno("cannot read the job's input {}", file_);
   ended_ = got <= 0;
-  if (ended_) return;
-  const std::size_t skipped = std::min<std::uint64_t>(to_skip_, got);
-  to_skip_ -= skipped;
-  buffer_.append(block + skipped, got - skipped);
+  const std::string_view fresh = skip_repeated({block, ended_ ? 0 : static_cast<std::size_t>(got)});
+  buffer_.append(fresh);
+  if (!file_.empty() && !fresh.empty()) digest_.reset();
+  if (digest_) digest_ = extend_digest(*digest_, fresh);
+}
+
+std::string_view InputFeed::skip_repeated(std::string_view bytes) {
+  // An input that has nothing to give is for shortfall() to judge.
+  if (to_skip_ == 0 || (ended_ && is_device(source_))) return bytes;
+  const std::string_view repeated = bytes.substr(0, to_skip_);
+  to_skip_ -= repeated.size();
+  skipped_digest_ = extend_digest(skipped_digest_, repeated);
+  if (ended_ || (to_skip_ == 0 && digest_ && *digest_ != skipped_digest_)) {
+    fail(
+        "the input does not begin with the {} bytes that the job has had; pipe in the same again, or give only the "
+        "rest to `belay restart`",
+        end());
+  }
+  return bytes.substr(repeated.size());
 }
 
 store::InputMark InputFeed::mark(std::uint64_t offset) const {
   offset = std::clamp(offset, first_, end());
   const std::uint64_t position = file_.empty() ? 0 : lseek(source_, 0, SEEK_CUR) + to_skip_;
-  return {offset, buffer_.substr(offset - first_), ended_, file_, position};
+  return {offset, buffer_.substr(offset - first_), ended_, file_, position, digest_};
 }
 
 }  // namespace belay::runtime

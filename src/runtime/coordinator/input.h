@@ -38,9 +38,13 @@ class InputFeed {
   void retain_also(std::uint64_t offset) { retained_ = std::min(retained_.value_or(offset), offset); }
 
  private:
+  static constexpr std::uint64_t kEmptyDigest = 0xcbf29ce484222325;
+
   std::uint64_t end() const { return first_ + buffer_.size(); }
   void pump();
   void read_source();
+  // Returns what is new. Throws a Failure if the rest is not what an earlier launcher had read.
+  std::string_view skip_repeated(std::string_view bytes);
 
   io::Loop& loop_;
   std::function<void(Input)> send_;
@@ -54,6 +58,8 @@ class InputFeed {
   std::uint64_t sent_ = 0;
   std::uint64_t taken_ = 0;
   std::uint64_t to_skip_ = 0;
+  std::uint64_t skipped_digest_ = kEmptyDigest;
+  std::optional<std::uint64_t> digest_ = kEmptyDigest;  // as in the marks
   std::optional<std::uint64_t> retained_;
   bool ended_ = false;
   bool end_sent_ = false;
