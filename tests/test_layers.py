@@ -30,5 +30,5 @@ def test_the_ranks_library_needs_only_libc_and_exports_only_its_own_and_libcs_na
     loaded = dict(re.findall(r"(\S+) => (\S+)", command("ldd", library).stdout))
     assert set(loaded) == {"libc.so.6"}
     foreign = {name for name in exported(library) - exported(loaded["libc.so.6"]) if "belay" not in name.lower()}
-    # Debuggers look for these by name.
-    assert {name for name in foreign if not name.startswith(("MPIR_", "mpimsgq_", "mpidbg_"))} == set()
+    # Debuggers look for the first three kinds by name, and libraries call the last as they are loaded.
+    assert {name for name in foreign if not name.startswith(("MPIR_", "mpimsgq_", "mpidbg_"))} == {"__gmon_start__"}

@@ -35,6 +35,7 @@ inline constexpr const char* kSocketVariable = "BELAY_SOCKET";  // the abstract 
 inline constexpr const char* kRankVariable = "BELAY_RANK";
 inline constexpr const char* kShieldVariable = "BELAY_SHIELD_SIGTERM";  // if set, the launcher alone acts on SIGTERM
 inline constexpr const char* kSizeVariable = "BELAY_SIZE";
+inline constexpr const char* kKeeperName = "belay-keeper";  // of the process that adopts what ranks leave running
 
 // From the rank. An `error` is empty on success, and else a cause and a next step, without the rank or the host.
 

@@ -1,6 +1,7 @@
 // bypass WAY [WORD...]: for eight steps, changes files in one way that does not go through libc's usual functions.
 #define _GNU_SOURCE
 #include <aio.h>
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
@@ -18,6 +19,7 @@
 enum { kTableBytes = 1 << 20, kSlot = 20000 };
 
 static int table;
+static int step;
 static long sum;
 static char** words;
 
@@ -61,22 +63,31 @@ static void by_io_uring(void) {
   CHECK(munmap(queue, 4096) == 0 && munmap(request, sizeof *request) == 0 && close(ring) == 0);
 }
 
-static long inline_pwrite(int fd, off_t offset) {
-  register long fourth __asm__("r10") = offset;
-  long result = SYS_pwrite64;
-  __asm__ volatile("syscall"
-                   : "+a"(result)
-                   : "D"(fd), "S"(&sum), "d"(sizeof sum), "r"(fourth)
-                   : "rcx", "r11", "memory");
-  return result;
+// As a compiler at run time would.
+static long generated_pwrite(int fd) {
+  static const unsigned char kCode[] = {0x49, 0x89, 0xca, 0xb8, SYS_pwrite64, 0, 0, 0, 0x0f, 0x05, 0xc3};
+  void* code = mmap(NULL, sizeof kCode, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(code != MAP_FAILED);
+  long (*call)(long, const void*, size_t, off_t) = NULL;
+  *(void**)&call = memcpy(code, kCode, sizeof kCode);
+  return call(fd, &sum, sizeof sum, kSlot);
 }
 
-static void by_inline_call(void) { CHECK(inline_pwrite(table, kSlot) == sizeof sum); }
+static void by_generated_code(void) { CHECK(generated_pwrite(table) == sizeof sum); }
 
-static void by_inline_call_after_opening(void) {
+static void by_generated_code_after_opening(void) {
   if (sum == 1) CHECK(link("table", "reopened") == 0 && unlink("table") == 0 && close(table) == 0);
   const int fd = open("reopened", O_RDWR);
-  CHECK(inline_pwrite(fd, kSlot) == sizeof sum && close(fd) == 0);
+  CHECK(generated_pwrite(fd) == sizeof sum && close(fd) == 0);
+}
+
+// words: a library, its function of a descriptor, a number and an offset, and perhaps the first step that loads it.
+static void by_library(void) {
+  if (words[2] != NULL && step < atoi(words[2])) return;
+  void (*write_sum)(int, long, off_t) = NULL;
+  *(void**)&write_sum = dlsym(dlopen(words[0], RTLD_NOW), words[1]);
+  CHECK(write_sum != NULL);
+  write_sum(table, sum, kSlot);
 }
 
 static void by_shell(void) { CHECK(system(words[0]) == 0); }
@@ -106,8 +117,9 @@ static const struct {
              {"lio_listio", by_lio_listio},
              {"io_submit", by_io_submit},
              {"io_uring", by_io_uring},
-             {"inline", by_inline_call},
-             {"inline-reopened", by_inline_call_after_opening},
+             {"generated", by_generated_code},
+             {"generated-reopened", by_generated_code_after_opening},
+             {"library", by_library},
              {"shell", by_shell},
              {"unsetenv", by_shell_without_preload},
              {"posix_spawn", by_posix_spawn}};
@@ -117,7 +129,7 @@ int main(int argc, char** argv) {
   words = argv + 2;
   table = open("table", O_RDWR | O_CREAT, 0644);
   CHECK(table >= 0 && ftruncate(table, kTableBytes) == 0);
-  for (int step = 0; step < 8; ++step) {
+  for (step = 0; step < 8; ++step) {
     if (pread(table, &sum, sizeof sum, kSlot) < 0) sum = step;
     sum += step + 1;
     for (size_t i = 0; i < sizeof kWays / sizeof *kWays; ++i) {

@@ -11,6 +11,7 @@ from files.scribes import NO_LIMIT, Scribe, contents
 from harness import belay, program
 
 TALLY = program("tally")
+OWN_CALLS = {level: program(f"libown_calls_{level}.so") for level in ("O0", "O2")}
 
 
 def bypass(job, *words):
@@ -35,12 +36,21 @@ WAYS = {
     "lio_listio": ["lio_listio"],
     "io_submit": ["io_submit"],
     "io_uring": ["io_uring"],
+    "own calls": ["library", OWN_CALLS["O2"], "overwrite_beside_glibc"],
+    "own calls, not optimised": ["library", OWN_CALLS["O0"], "overwrite_beside_glibc"],
+    "own calls, loaded after the checkpoint": ["library", OWN_CALLS["O2"], "overwrite_beside_glibc", 4],
+    "own calls in a child": ["shell", f"'{program('own_calls')}'"],
     "static child": ["shell", f"'{TALLY}' >> output"],
     "env -i": ["shell", "env -i sh -c 'echo x >> log; cp log new; mv new $(wc -l < log); env > /dev/null'"],
     "unsetenv": ["unsetenv", "echo 'it is' >> log && ln log link.$(wc -l < log)"],
     "posix_spawn": ["posix_spawn", TALLY],
     "stdio in a child": ["shell", "/bin/echo x >> log; wc -l log 1<> counted"],
     "orphan": ["shell", "mkfifo done; (sh -c 'echo x >> log; echo > done' &); read x < done; rm done"],
+    "orphan in a session of its own": [
+        "shell",
+        "mkfifo go done; setsid --fork sh -c 'read x < go; sh -c \"echo x >> log\"; echo > done'; "
+        "echo > go; read x < done; rm go done",
+    ],
     "followed orphan": ["shell", "mkfifo go; env -i sh -c '(read x < go; echo x >> log) &' | (echo > go; cat); rm go"],
 }
 
@@ -68,13 +78,39 @@ def test_a_followed_program_keeps_its_environment_signals_and_status(job):
     assert (scribe.work / "seen").read_text() == f"A=b\n7\n{128 + signal.SIGUSR1}\n{128 + signal.SIGUSR2}\n" * 8
 
 
-@pytest.mark.parametrize("way, name", [("inline", "table"), ("inline-reopened", "reopened")])
-def test_inline_system_calls_are_refused_by_name(job, way, name):
+@pytest.mark.parametrize("way, name", [("generated", "table"), ("generated-reopened", "reopened")])
+def test_system_calls_in_generated_code_are_refused_by_name(job, way, name):
     scribe = bypass(job, way)
     scribe.lose_work()
     assert f"{scribe.work / name} cannot be rolled back to checkpoint 1: the job had it open" in refusal(scribe)
     scribe.set_limit(NO_LIMIT)
     assert f"{scribe.work / name} is not rolled back" in belay("restart", job.folder, "--force").stderr
+
+
+@pytest.mark.parametrize("level", OWN_CALLS)
+def test_a_file_that_a_library_opens_by_itself_is_refused_by_name(job, level):
+    scribe = bypass(job, "library", OWN_CALLS[level], "append_to_log")
+    scribe.lose_work()
+    text = refusal(scribe)
+    assert f"{scribe.work / 'log'} cannot be rolled back" in text and f"{OWN_CALLS[level]} makes system calls" in text
+    scribe.set_limit(NO_LIMIT)
+    belay("restart", job.folder, "--exclude", OWN_CALLS[level])
+    assert (scribe.work / "log").stat().st_size == (7 + 5) * 8, "steps 3 to 6 are there twice"
+
+
+@pytest.mark.parametrize("name, cause", [("ssh", "works on another host"), ("sbatch", "has work done later")])
+def test_what_is_done_for_the_job_elsewhere_is_refused_by_name(job, name, cause):
+    stand_in = job.workspace / name
+    stand_in.write_text("#!/bin/sh\n[ ! -e ../at-once ] || echo x >> result\n")
+    stand_in.chmod(0o755)
+    if name == "ssh":
+        (job.workspace / "at-once").touch()
+    scribe = bypass(job, "shell", f"../{name}")
+    scribe.lose_work()
+    if name == "sbatch":
+        (scribe.work / "result").write_text("x\n")
+    text = refusal(scribe)
+    assert f"{scribe.work / 'result'} cannot be rolled back" in text and f"ran ../{name}, which {cause}" in text
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="making a set-group-ID program of another group's needs root")
@@ -92,6 +128,7 @@ def test_a_program_that_cannot_be_followed_is_refused_only_if_it_changed_a_file(
     belay("restart", job.folder, "--from", 1)
     text = belay("restart", job.folder, "--from", 1, status=1).stderr
     assert f"{scribe.work / 'log'} cannot be rolled back" in text and "tee, which has privileges of its own" in text
+    assert "../id" not in text
 
 
 def test_a_static_child_is_refused_by_name_where_the_kernel_is_too_old_to_follow_it(job):

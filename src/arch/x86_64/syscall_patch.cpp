@@ -5,6 +5,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "moves.h"
+
 extern "C" {
 bool belay_diverted_calls[512];
 bool belay_has_xsave;
@@ -17,7 +19,7 @@ namespace {
 using Code = const std::uint8_t*;
 using std::string_view_literals::operator""sv;
 
-constexpr std::size_t kCallBytes = 2;
+constexpr std::size_t kCallBytes = kSyscallInstruction.size();
 constexpr std::size_t kJumpBytes = 5;
 constexpr std::size_t kLoadBytes = 5;       // mov $imm32,%reg
 constexpr std::size_t kLongestLeadIn = 24;  // from the load of the call's number to the call
@@ -34,21 +36,10 @@ std::uint32_t loaded_number(Code load) {
 
 bool is_diverted(std::uint32_t number) { return number < sizeof belay_diverted_calls && belay_diverted_calls[number]; }
 
-// The length of a mov, lea, movslq, xor or arithmetic with a small constant that works at any address; else 0.
+// The length of an instruction that works at any address and loads no call's number; else 0.
 std::size_t movable_length(Code instruction) {
-  Code at = instruction;
-  if (*at == 0x64) ++at;           // %fs:
-  if ((*at & 0xf0) == 0x40) ++at;  // REX
-  const std::uint8_t opcode = *at++;
-  if ("\x89\x8b\x8d\x63\x31\x83\xc7"sv.find(static_cast<char>(opcode)) == std::string_view::npos) return 0;
-  const int mode = *at >> 6;
-  const int operand = *at++ & 7;
-  if (mode == 0 && operand == 5) return 0;  // relative to %rip
-  const bool indexed = mode != 3 && operand == 4;
-  const bool absolute = indexed && mode == 0 && (*at & 7) == 5;
-  const int displacement = mode == 1 ? 1 : (mode == 2 || absolute) ? 4 : 0;
-  const int constant = opcode == 0x83 ? 1 : opcode == 0xc7 ? 4 : 0;
-  return (at - instruction) + indexed + displacement + constant;
+  const Move move = decode_move(instruction);
+  return move.form == Move::kPlain ? move.length : 0;
 }
 
 // Finds `mov $number,%eax` with only movable instructions between it and the call.
@@ -132,7 +123,7 @@ void divert_system_calls(std::span<const long> numbers) {
 
 std::optional<SyscallSite> next_syscall_site(std::span<const std::uint8_t> code, std::size_t from) {
   for (std::size_t at = from < kNearby ? kNearby : from; at + kCallBytes + kLongestFollower < code.size(); ++at) {
-    const void* found = memmem(&code[at], code.size() - kLongestFollower - at, "\x0f\x05", kCallBytes);
+    const void* found = memmem(&code[at], code.size() - kLongestFollower - at, kSyscallInstruction.data(), kCallBytes);
     if (found == nullptr) break;
     at = static_cast<Code>(found) - code.data();
     if (const auto site = site_at(code.data(), at)) return site;

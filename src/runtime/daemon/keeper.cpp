@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/path.h"
 #include "base/program.h"
+#include "control/rank_messages.h"
 
 namespace belay::runtime {
 namespace {
@@ -67,6 +68,7 @@ void fork_from_keeper(Fd& unwanted, const std::function<void()>& clear_up) {
   if (daemon == 0) return void(prctl(PR_SET_PDEATHSIG, kKeeperDied));
 
   unwanted.reset();
+  prctl(PR_SET_NAME, control::kKeeperName);
   int status = 0;
   for (pid_t ended = 0; ended != daemon && (ended >= 0 || errno == EINTR);) ended = waitpid(-1, &status, __WALL);
   try {

@@ -1,5 +1,5 @@
 # The log, and putting files back. The runtime links this too, so it must not interpose anything.
-belay_library(undo FOLDERS undo USES belay_base belay_control belay_image)
+belay_library(undo FOLDERS undo SOURCES "${arch}/inline_calls.cpp" USES belay_base belay_control belay_image)
 
 # The rank's library links this whole, for its interposers. Fortified headers would define some of them inline.
 belay_library(rollback FOLDERS rank USES belay_undo belay_snapshot)

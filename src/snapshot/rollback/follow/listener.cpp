@@ -116,10 +116,11 @@ void Listener::answer(int fd) {
 }
 
 void Listener::go_blind(std::string_view reason) {
-  if (!blind_cause_.empty()) return;
-  blind_cause_ = fmt::format("it ran {}, which {}", program_, reason);
-  blind_from_ = read_clock(CLOCK_REALTIME_COARSE);
-  if (write_notes([&] { recorder_->note_blind(blind_cause_, blind_from_, {}); }) != 0) fail("{} is stopped", program_);
+  const auto note = [&] {
+    recorder_->begin_blind_spell(fmt::format("it ran {}, which {}", program_, reason),
+                                 canonical_name(AT_FDCWD, program_.c_str()));
+  };
+  if (write_notes(note) != 0) fail("{} is stopped", program_);
 }
 
 void Listener::note_standard_streams() {
@@ -131,8 +132,7 @@ void Listener::note_standard_streams() {
 }
 
 void Listener::finish() {
-  if (blind_cause_.empty()) return;
-  write_notes([&] { recorder_->note_blind(blind_cause_, blind_from_, read_clock(CLOCK_REALTIME)); });
+  write_notes([&] { recorder_->end_blind_spells(); });
 }
 
 }  // namespace belay::snapshot::rollback

@@ -49,8 +49,6 @@ class Listener {
   std::unique_ptr<Recorder> recorder_;  // none once the interval is gone
   std::set<FileId> free_files_;         // whose content needs no more notes
   std::string program_;
-  std::string blind_cause_;
-  Time blind_from_ = 0;
 };
 
 }  // namespace belay::snapshot::rollback

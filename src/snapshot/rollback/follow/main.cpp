@@ -58,7 +58,7 @@ pid_t start_child(Start& start) {
 
 class Follower {
  public:
-  Follower(const std::string& interval, char** words) : listener_(interval, words[0]) {
+  Follower(const std::string& interval, char** words) : listener_(interval, words[0]), kind_(program_kind(words[0])) {
     sigset_t all;
     sigfillset(&all);
     Start start{.words = words, .on_child = signal(SIGCHLD, SIG_DFL)};
@@ -86,16 +86,20 @@ class Follower {
       child_ = 0;
       while (calls_) serve();
     }
-    listener_.finish();
+    if (kind_ != ProgramKind::kSubmitter) listener_.finish();
     return *status;
   }
 
  private:
   // Returns why it cannot be, if so.
   std::string start_followed(Start& start) {
-    const ProgramKind kind = program_kind(start.words[0]);
-    if (kind == ProgramKind::kPrivileged) return "has privileges of its own";
-    if (kind == ProgramKind::kForeign) return "is not a 64-bit program for this CPU";
+    switch (kind_) {
+      case ProgramKind::kPrivileged: return "has privileges of its own";
+      case ProgramKind::kForeign: return "is not a 64-bit program for this CPU";
+      case ProgramKind::kRemoteShell: return "works on another host";
+      case ProgramKind::kSubmitter: return "has work done later";
+      default: break;
+    }
     const SeccompFilter filter;
     start.filter = &filter;
     child_ = start_child(start);
@@ -139,6 +143,7 @@ class Follower {
   }
 
   Listener listener_;
+  ProgramKind kind_;
   Fd signals_;
   Fd calls_;
   pid_t child_ = 0;

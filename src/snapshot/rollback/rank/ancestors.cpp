@@ -1,5 +1,7 @@
 #include "snapshot/rollback/rank/ancestors.h"
 
+#include <cstdlib>
+
 #include "control/rank_messages.h"
 #include "snapshot/identity.h"
 #include "snapshot/proc/proc.h"
@@ -24,8 +26,8 @@ bool belongs_to_a_rank(long process) {
   return try_read_text(fmt::format("/proc/{}/environ", process)).find(control::kRankVariable) != std::string::npos;
 }
 
-bool is_follower(long process) {
-  return Scanner(try_read_text(fmt::format("/proc/{}/comm", process))).line() == kFollowerName;
+bool has_name(long process, std::string_view name) {
+  return Scanner(try_read_text(fmt::format("/proc/{}/comm", process))).line() == name;
 }
 
 long parent_of(long process) {
@@ -33,17 +35,33 @@ long parent_of(long process) {
   return static_cast<long>(Scanner(status).after("\nPPid:").number());
 }
 
+bool descends_from(long process, long ancestor) {
+  while (process > 1 && process != ancestor) process = parent_of(process);
+  return process == ancestor;
+}
+
+// What a shell has put in the background soon has no parent. It then belongs to the keeper of its rank's daemon.
+std::optional<std::string> interval_under_keeper(long keeper) {
+  const char* const own_rank = std::getenv(control::kRankVariable);
+  if (own_rank == nullptr) return std::nullopt;
+  for (const int process : numbered_entries(File::open("/proc", O_RDONLY | O_DIRECTORY))) {
+    if (!belongs_to_a_rank(process) || !descends_from(process, keeper)) continue;
+    std::optional<std::string> interval = interval_of(process);
+    if (interval && interval->starts_with(fmt::format("{}/{}.", parent_path(*interval), own_rank))) return interval;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::optional<std::string> find_interval(bool may_be_own) {
   for (long process = may_be_own ? real_pid() : arch::syscall(SYS_getppid); process > 1; process = parent_of(process)) {
-    if (is_follower(process)) return std::nullopt;
+    if (has_name(process, kFollowerName)) return std::nullopt;
     if (std::optional<std::string> interval = interval_of(process)) return interval;
-    if (process != real_pid() && !belongs_to_a_rank(process)) break;
+    if (process == real_pid() || belongs_to_a_rank(process)) continue;
+    return has_name(process, control::kKeeperName) ? interval_under_keeper(process) : std::nullopt;
   }
-  // What a shell has put in the background soon has no parent, but it stays in the group that its rank leads.
-  const long leader = arch::syscall(SYS_getpgid, 0);
-  return leader != real_pid() && belongs_to_a_rank(leader) ? interval_of(leader) : std::nullopt;
+  return std::nullopt;
 }
 
 }  // namespace belay::snapshot::rollback

@@ -1,6 +1,6 @@
 // A process that a rank starts, as by system("mv a b"), has this library preloaded too. It finds the rank's interval
 // among the open files of its ancestors, and keeps a log of its own there. A rank with children cannot be checkpointed,
-// so the interval lasts as long as they do.
+// so the interval lasts as long as they do, unless they have been left in the background.
 #pragma once
 
 #include <optional>

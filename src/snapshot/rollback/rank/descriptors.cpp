@@ -12,6 +12,8 @@ struct DescriptorState {
   std::atomic<std::uint16_t> writes_at_position;
   std::atomic<std::uint16_t> writes_at_offset;
   std::atomic<std::uint64_t> free_from;
+  std::atomic<std::uint32_t> counted_appends;  // in that era
+  std::atomic<std::int64_t> may_append;        // bytes that have been counted in advance
   std::atomic<bool> written;
   std::atomic<bool> has_late_writes;
   // The file when it was opened or at the last checkpoint, whichever was later. The inode is 0 if that is not known.
@@ -33,17 +35,37 @@ DescriptorState& state_of(int fd) { return descriptor_states[is_cached(fd) ? fd 
 
 std::uint64_t position_of(int fd) { return std::max(arch::syscall(SYS_lseek, fd, 0, SEEK_CUR), 0L); }
 
+// What a descriptor has been allowed is lost when it is closed, so only one that has been busy gets anything.
+constexpr std::uint32_t kAppendsAtOnce = 64;
+
 [[gnu::noinline]] bool note_own_write(int fd, off_t offset, std::size_t bytes) {
   const std::uint32_t era = descriptor_era;
+  DescriptorState& state = state_of(fd);
+  const std::uint32_t earlier_appends = state.known_in == era ? state.counted_appends.load() : 0;
   std::uint64_t free_from = 0;
+  std::uint64_t allowance = 0;
+  const auto note = [&](Recorder& recorder) {
+    free_from = note_write(recorder, fd, offset, bytes, {});
+    if (free_from == kCountsAppends && earlier_appends == kAppendsAtOnce)
+      allowance = recorder.take_allowance(fd, kAppendsAtOnce * bytes);
+  };
   const auto remember = [&] {
-    if (!is_cached(fd) || free_from == UINT64_MAX || !is_tracked_process()) return 0L;
-    state_of(fd).free_from = free_from;
-    state_of(fd).known_in = era;
+    if (!is_cached(fd) || !is_tracked_process()) return 0L;
+    state.counted_appends = std::min(earlier_appends + 1, kAppendsAtOnce);
+    state.may_append = static_cast<std::int64_t>(allowance);
+    state.free_from = free_from;
+    state.known_in = era;
     return 0L;
   };
-  if (!is_regular_file(fd)) return remember() == 0;
-  return guarded([&](Recorder& recorder) { free_from = note_write(recorder, fd, offset, bytes, {}); }, remember) == 0;
+  return (is_regular_file(fd) ? guarded(note, remember) : remember()) == 0;
+}
+
+bool needs_no_note(DescriptorState& state, int fd, off_t offset, std::size_t bytes) {
+  if (state.known_in != descriptor_era) return false;
+  const std::uint64_t free_from = state.free_from;
+  if (free_from == kCountsAppends)
+    return bytes <= INT32_MAX && (state.may_append -= static_cast<std::int64_t>(bytes)) >= 0;
+  return free_from == 0 || (offset < 0 ? position_of(fd) : offset) >= free_from;
 }
 
 // A file that is open only for writing is noted now, so that its growth need not wait for a sync. So is one that a
@@ -58,7 +80,9 @@ void note_open_file(Recorder& recorder, int fd, int flags, const struct stat& st
   if (at_offset || at_position) {
     const bool overwrites = !appends && (at_offset || !at_the_end);
     recorder.before_write(fd, {}, overwrites ? Recorder::Unseen::kBeingWritten : Recorder::Unseen::kNot);
-  } else if (appends || ((flags & O_ACCMODE) == O_WRONLY && (state.written || at_the_end))) {
+  } else if (appends) {
+    recorder.note_held(fd);
+  } else if ((flags & O_ACCMODE) == O_WRONLY && (state.written || at_the_end)) {
     recorder.before_write(fd, {});
   } else if (state.written || time_of(status.st_mtim) > process_began) {  // so not an input
     const std::uint64_t length = status.st_size;
@@ -123,11 +147,7 @@ bool begin_write(int fd, off_t offset, std::size_t bytes) {
   DescriptorState& state = state_of(fd);
   ++state.writes(offset);
   state.written.store(true, std::memory_order_relaxed);
-  if (!may_be_noting() || bytes == 0) return true;
-  if (state.known_in == descriptor_era) {
-    const std::uint64_t free_from = state.free_from;
-    if (free_from == 0 || (offset < 0 ? position_of(fd) : offset) >= free_from) return true;
-  }
+  if (!may_be_noting() || bytes == 0 || needs_no_note(state, fd, offset, bytes)) return true;
   if (note_own_write(fd, offset, bytes)) return true;
   end_write(fd, offset);
   return false;

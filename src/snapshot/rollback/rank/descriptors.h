@@ -21,7 +21,7 @@ void forget_descriptor(int fd);
 // What has been noted no longer holds.
 void forget_all_descriptors();
 
-// They bracket a write of `bytes` at `offset`. Once a descriptor is known, an append costs no system call or one
+// They bracket a write of `bytes` at `offset`. Once a descriptor is known, most appends cost no system call or one
 // lseek(). If the first returns false it has set errno, and the write and the second must not follow.
 bool begin_write(int fd, off_t offset, std::size_t bytes);
 void end_write(int fd, off_t offset);

@@ -13,10 +13,10 @@
 #include "snapshot/identity.h"
 #include "snapshot/rollback/rank/ancestors.h"
 #include "snapshot/rollback/rank/descriptors.h"
+#include "snapshot/rollback/rank/loaded_code.h"
 #include "snapshot/rollback/rank/mapping.h"
 #include "snapshot/rollback/rank/stdio_hook.h"
 #include "snapshot/rollback/rollback.h"
-#include "snapshot/rollback/undo/programs.h"
 #include "snapshot/snapshot.h"
 
 namespace belay::snapshot::rollback {
@@ -30,8 +30,7 @@ struct Tracker {
   Paths unsynced;      // changed since the last checkpoint began
   Paths being_synced;  // by that checkpoint, if it is still under way
   bool has_checkpoint = false;
-  std::optional<bool> has_go_runtime;  // found before the first checkpoint, while /proc still names the program
-  bool may_have_ring = false;          // from an earlier interval; a checkpoint that commits shows that it is closed
+  bool may_have_ring = false;  // from an earlier interval; a checkpoint that commits shows that it is closed
 };
 
 // kUnknown: the process may be the child of a rank, and has not looked yet.
@@ -76,7 +75,12 @@ Recorder* current_recorder() {
   if (noting == Noting::kUnknown) {
     const std::optional<std::string> interval = find_interval(/*may_be_own=*/false);
     if (interval) hook_stdio();
-    switch_recorder(interval ? Recorder::for_child(*interval) : nullptr, -1);
+    std::unique_ptr<Recorder> recorder = interval ? Recorder::for_child(*interval) : nullptr;
+    if (recorder) {
+      note_loaded_code(*recorder);
+      recorder->seal(Durable::kYes);
+    }
+    switch_recorder(std::move(recorder), -1);
   }
   return tracker().recorder.get();
 }
@@ -107,11 +111,8 @@ Paths open_interval(const std::string& job_folder, int rank, std::string_view la
   Fd anchor = set_aside(File::open(path, O_RDONLY | O_DIRECTORY).take());
   auto recorder = std::make_unique<Recorder>(path, anchor.get(), std::string(kMainLog), std::move(context));
   Paths writable = note_open_files(*recorder);
-  // A Go runtime makes its system calls itself.
-  std::optional<bool>& is_go = tracker().has_go_runtime;
-  if (!is_go) is_go = program_kind("/proc/self/exe") == ProgramKind::kGo;
-  if (*is_go) recorder->note_blind("its program is written in Go", read_clock(CLOCK_REALTIME_COARSE), {});
   for (std::string& mapped : note_mapped_files(*recorder)) writable.insert(std::move(mapped));
+  note_loaded_code(*recorder);
   recorder->seal(durable, /*even_if_empty=*/label != kRestoredLabel);
   switch_recorder(std::move(recorder), anchor.release());
   return writable;
@@ -125,12 +126,6 @@ void add_childrens_files(const std::string& interval, Paths& paths) {
 }
 
 }  // namespace
-
-long as_libc_result(long result) {
-  if (result >= 0 || result < -4095) return result;
-  errno = static_cast<int>(-result);
-  return -1;
-}
 
 bool is_tracked_process() {
   if (tracked_process == 0) tracked_process = real_pid();
@@ -156,6 +151,7 @@ bool note_first(Borrowed<void, Recorder&> note) {
 }
 
 bool may_be_noting() { return noting != Noting::kNo; }
+bool is_noting() { return noting == Noting::kYes; }
 std::uint32_t interval_number() { return interval_count; }
 
 void note_unsynced(const std::string& path) {
@@ -193,7 +189,7 @@ Interval begin_interval(const std::string& folder, int rank, std::uint64_t check
   tracked_process = real_pid();
   Tracker& state = tracker();
   if (state.recorder) add_childrens_files(state.recorder->folder(), state.unsynced);
-  state.may_have_ring = state.recorder && state.recorder->has_ring;
+  state.may_have_ring = state.recorder && state.recorder->has_unseen_writes;
   // The checkpoint syncs the first notes. Until it is committed, those of the interval before cover the same files.
   Paths writable = open_interval(folder, rank, std::to_string(checkpoint), Durable::kNo);
   state.being_synced.merge(std::exchange(state.unsynced, std::move(writable)));
@@ -223,7 +219,7 @@ void note_outcome(bool committed) {
   Tracker& state = tracker();
   state.has_checkpoint |= committed;
   if (committed) state.being_synced.clear();
-  if (!committed && state.recorder) state.recorder->has_ring |= state.may_have_ring;
+  if (!committed && state.recorder) state.recorder->has_unseen_writes |= state.may_have_ring;
   if (!state.has_checkpoint) switch_recorder(nullptr, -1);
 }
 

@@ -15,9 +15,6 @@
 
 namespace belay::snapshot::rollback {
 
-// -1 and errno for minus an error number.
-long as_libc_result(long result);
-
 // Calls `note` if an interval is open, makes its notes durable, and then calls `act`, all with signals blocked and no
 // other thread doing the same. `act` returns as a system call does, and this as libc does. If the notes cannot be
 // written it says so and fails without acting.
@@ -28,6 +25,8 @@ bool note_first(Borrowed<void, Recorder&> note);
 
 // False when guarded() would certainly note nothing.
 bool may_be_noting();
+// False in a child process that has not looked for an interval yet.
+bool is_noting();
 // Differs between any two intervals.
 std::uint32_t interval_number();
 

@@ -12,17 +12,33 @@
 #include "snapshot/rollback/rollback.h"
 #include "snapshot/rollback/test/workbench.h"
 #include "snapshot/rollback/undo/files.h"
+#include "snapshot/rollback/undo/sync_budget.h"
 
 namespace belay::snapshot::rollback {
 namespace {
 
-using RollBack = Workbench;
+class RollBack : public Workbench {
+ protected:
+  // A rank and a checkpoint, with a log that is also called twin and that the job's folder cannot link to.
+  Tree checkpoint_with_twins() {
+    put_job_folder_on_another_file_system();
+    put_file(work + "/log", "first\n");
+    EXPECT_EQ(link((work + "/log").c_str(), (work + "/twin").c_str()), 0);
+    start_ranks(1);
+    return checkpoint(1);
+  }
+};
 
 void append_to(const std::string& path, const std::string& text) {
   write_all(Fd::open(path, O_WRONLY | O_CREAT | O_APPEND).get(), text, path);
 }
 
 void append_a_line(unsigned) { append_to("log", "line\n"); }
+
+void append_lines_to_held_log(unsigned lines) {
+  static const int held = open("log", O_WRONLY | O_CREAT | O_APPEND, 0600);
+  while (lines-- > 0) write_all(held, "line\n", "log");
+}
 
 std::size_t bytes_under(const std::string& folder) {
   std::size_t bytes = 0;
@@ -203,11 +219,7 @@ TEST_F(RollBack, LeavesADiskThatItsHostExportsToTheLeader) {
 }
 
 TEST_F(RollBack, FollowsAFileToItsOtherNameOnceOneIsCopiedAway) {
-  put_job_folder_on_another_file_system();
-  put_file(work + "/log", "first\n");
-  ASSERT_EQ(link((work + "/log").c_str(), (work + "/twin").c_str()), 0);
-  start_ranks(1);
-  const Tree before = checkpoint(1);
+  const Tree before = checkpoint_with_twins();
   tell(0, [](unsigned) {
     append_a_line(0);
     unlink("log");
@@ -218,11 +230,7 @@ TEST_F(RollBack, FollowsAFileToItsOtherNameOnceOneIsCopiedAway) {
 }
 
 TEST_F(RollBack, LinksACopyToTheNameThatStayed) {
-  put_job_folder_on_another_file_system();
-  put_file(work + "/log", "first\n");
-  ASSERT_EQ(link((work + "/log").c_str(), (work + "/twin").c_str()), 0);
-  start_ranks(1);
-  const Tree before = checkpoint(1);
+  const Tree before = checkpoint_with_twins();
   tell(0, [](unsigned) {
     append_a_line(0);
     unlink("log");
@@ -233,11 +241,7 @@ TEST_F(RollBack, LinksACopyToTheNameThatStayed) {
 }
 
 TEST_F(RollBack, RefusesToLeaveNewContentUnderALinkThatTheJobNeverNamed) {
-  put_job_folder_on_another_file_system();
-  put_file(work + "/log", "first\n");
-  ASSERT_EQ(link((work + "/log").c_str(), (work + "/twin").c_str()), 0);
-  start_ranks(1);
-  checkpoint(1);
+  checkpoint_with_twins();
   tell(0, append_a_line);
   tell(0, [](unsigned) { unlink("log"); });
   EXPECT_HAS(refusal(request(1)), "a hard link of " + work + "/log cannot be rolled back");
@@ -260,16 +264,45 @@ TEST_F(RollBack, RefusesToCutWhatOthersHaveAppendedToASharedList) {
   EXPECT_EQ(read_file(log), "line\nanother job's\n");
 }
 
-TEST_F(RollBack, StopsCountingWhatItAppendsAfterAFewNotes) {
+TEST_F(RollBack, FindsOthersLinesAmongManyOfItsOwn) {
+  const auto append_lines = [](unsigned lines) {
+    while (lines-- > 0) append_a_line(0);
+  };
   put_file(work + "/log", "");
   start_ranks(1);
+  checkpoint(1);
+  tell(0, append_lines, 100);
+  append_to(work + "/log", "!\n");
+  tell(0, append_lines, 1000);
+  EXPECT_HAS(refusal(request(1)), "others have appended to it too");
+}
+
+TEST_F(RollBack, RefusesAListThatItHoldsOpenOnlyIfOthersAppendWhileItRuns) {
+  start_ranks(2);
+  for (const int rank : {0, 1}) tell(rank, append_lines_to_held_log, 1);
   const Tree before = checkpoint(1);
-  tell(0, [](unsigned) {
-    for (int line = 0; line < 1000; ++line) append_a_line(0);
-  });
-  EXPECT_LT(bytes_under(folder), 3000);
+  for (const int rank : {0, 1, 0, 1}) tell(rank, append_lines_to_held_log, 500);
+  append_to(work + "/log", std::string(100'000, '-'));
   restart(request(1));
   EXPECT_TRUE(read_tree(work) == before);
+
+  tell(0, append_lines_to_held_log, 1);
+  checkpoint(2);
+  append_to(work + "/log", "!\n");
+  tell(0, append_lines_to_held_log, 1);
+  EXPECT_HAS(refusal(request(2)), "others have appended to it too");
+}
+
+TEST(SyncBudget, AllowsABurstAndThenAHundredthOfTheTime) {
+  SyncBudget budget;
+  budget.on_sync(kSecond / 100);
+  const auto syncs_between = [&](Time from, Time until) {
+    int syncs = 0;
+    for (Time now = from; now < until; now += kSecond / 1000) syncs += budget.spend(now);
+    return syncs;
+  };
+  EXPECT_EQ(syncs_between(100 * kSecond, 101 * kSecond), 9);
+  EXPECT_EQ(syncs_between(101 * kSecond, 201 * kSecond), 100);
 }
 
 TEST_F(RollBack, CoversAForkedChild) {

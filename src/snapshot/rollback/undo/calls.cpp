@@ -164,6 +164,10 @@ constexpr auto kRowByNumber = [] {
   return rows;
 }();
 
+const Row* row_of(long number) {
+  return number >= 0 && number < std::ssize(kRowByNumber) ? kRowByNumber[number] : nullptr;
+}
+
 }  // namespace
 
 std::uint64_t total_bytes(const iovec* parts, long count, const Caller& caller) {
@@ -182,8 +186,10 @@ std::vector<CallFilter> calls_with_effects() {
   return filters;
 }
 
+bool has_effects(long number) { return row_of(number) != nullptr; }
+
 Effect effect_of(const Call& call, const Caller& caller) {
-  const Row* row = call.number >= 0 && call.number < std::ssize(kRowByNumber) ? kRowByNumber[call.number] : nullptr;
+  const Row* row = row_of(call.number);
   return row != nullptr ? row->effect(Arguments(call, caller)) : Effect();
 }
 

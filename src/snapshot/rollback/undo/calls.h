@@ -101,6 +101,7 @@ struct CallFilter {
   std::uint32_t mask = 0;
 };
 std::vector<CallFilter> calls_with_effects();
+bool has_effects(long number);
 
 inline constexpr int kOpenFlagsThatWrite = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 std::uint64_t total_bytes(const iovec* parts, long count, const Caller& caller = {});
@@ -110,7 +111,12 @@ Effect effect_of(const Call& call, const Caller& caller);
 // Returns whether the call is going to create the file that it opens.
 bool note_effect(Recorder& recorder, const Effect& effect, const Caller& caller);
 
-// Returns the offset from which writes to that descriptor need no more notes, as Recorder::before_write() does.
+// For a process whose writes cannot all be seen. All that they could overwrite is saved now, or when it is opened.
+void prepare_for_unseen_writes(Recorder& recorder, const Caller& caller);
+
+// Returns the offset from which writes to that descriptor need no more notes, as Recorder::before_write() does, or
+// kCountsAppends.
+inline constexpr std::uint64_t kCountsAppends = UINT64_MAX;
 std::uint64_t note_write(Recorder& recorder, int fd, off_t offset, std::uint64_t bytes, const Caller& caller);
 
 // A change is never made without its notes. `attempt` returns why they could not be written, or nothing if they were.

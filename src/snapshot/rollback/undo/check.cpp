@@ -71,6 +71,8 @@ std::optional<std::string> fault_of_content(const Plan& plan, const std::string&
 std::optional<std::string> fault_of_growth(const Plan& plan, const std::string& path, const Plan::Content& content) {
   const std::optional<struct stat> status = status_of(present_path(plan, path));
   const std::uint64_t growth = status ? Span{content.length, static_cast<std::uint64_t>(status->st_size)}.size() : 0;
+  if (growth == 0 || content.growth == kEndOfAnyFile) return std::nullopt;
+  if (content.shared) return "others have appended to it too, and their lines would be cut off with the job's";
   if (growth <= content.growth) return std::nullopt;
   return fmt::format("{} bytes have been appended to it since, and Belay saw the job append {}", growth,
                      content.growth == 0 ? "none" : fmt::format("at most {}", content.growth));

@@ -35,9 +35,10 @@ bool note_open(Recorder& recorder, const Target& target, int flags, const Caller
   }
   const bool appends = (flags & O_APPEND) != 0;
   // Fortran opens even its input for reading and writing, so that alone does not make a file the job's.
-  if ((flags & O_TRUNC) == 0 && !appends && (flags & O_ACCMODE) != O_WRONLY && !recorder.has_ring) return false;
+  if ((flags & O_TRUNC) == 0 && !appends && (flags & O_ACCMODE) != O_WRONLY && !recorder.has_unseen_writes)
+    return false;
   if (arch::syscall(SYS_faccessat, AT_FDCWD, descriptor_path(file.fd).c_str(), W_OK) != 0) return false;
-  if ((flags & O_TRUNC) != 0 || recorder.has_ring) {
+  if ((flags & O_TRUNC) != 0 || recorder.has_unseen_writes) {
     recorder.before_write(file.fd, appends && (flags & O_TRUNC) == 0 ? Span() : kWholeFile);
   } else {
     recorder.before_append(file.fd, 0);
@@ -68,28 +69,26 @@ void note_requests(Recorder& recorder, const iocb* const* list, std::uint64_t co
   }
 }
 
-// What goes through a ring cannot be seen, so all that it could overwrite is saved now, or when it is opened.
-void note_ring(Recorder& recorder, const Caller& caller) {
-  for (const int fd : caller.descriptors()) {
-    const Caller::Access access = caller.access(fd);
-    if (access.writes) recorder.before_write(caller.reach({fd}).fd, access.appends ? Span() : kWholeFile);
-  }
-  if (std::exchange(recorder.has_ring, true)) return;
-  recorder.note_blind("it used io_uring", read_clock(CLOCK_REALTIME_COARSE), std::nullopt);
-}
-
 bool is_lack_of_room(std::string_view why) {
   return why.ends_with(errno_text(ENOSPC)) || why.ends_with(errno_text(EDQUOT));
 }
 
 }  // namespace
 
+void prepare_for_unseen_writes(Recorder& recorder, const Caller& caller) {
+  for (const int fd : caller.descriptors()) {
+    const Caller::Access access = caller.access(fd);
+    if (access.writes) recorder.before_write(caller.reach({fd}).fd, access.appends ? Span() : kWholeFile);
+  }
+  recorder.has_unseen_writes = true;
+}
+
 std::uint64_t note_write(Recorder& recorder, int fd, off_t offset, std::uint64_t bytes, const Caller& caller) {
   const Caller::Reached file = caller.reach({fd});
   if (bytes == 0 || !is_regular_file(file.fd)) return 0;
   const Caller::Access access = caller.access(fd);
   if (!access.writes) return 0;
-  if (access.appends) return recorder.before_append(file.fd, bytes) ? 0 : UINT64_MAX;
+  if (access.appends) return recorder.before_append(file.fd, bytes) ? 0 : kCountsAppends;
   return recorder.before_write(file.fd, Span::of(offset < 0 ? access.position : offset, bytes));
 }
 
@@ -122,7 +121,10 @@ bool note_effect(Recorder& recorder, const Effect& effect, const Caller& caller)
     case kSubmit:
       note_requests(recorder, reinterpret_cast<const iocb* const*>(effect.offset), effect.bytes, caller);
       break;
-    case kRing: note_ring(recorder, caller); break;
+    case kRing:
+      recorder.begin_blind_spell("it used io_uring");
+      prepare_for_unseen_writes(recorder, caller);
+      break;
   }
   return false;
 }

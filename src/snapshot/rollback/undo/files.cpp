@@ -86,6 +86,15 @@ Time read_clock(clockid_t clock) {
   return time_of(now);
 }
 
+Time await_new_file_time() {
+  constexpr timespec kPause{0, 500'000};
+  constexpr int kMostPauses = 100;  // the clock may be set back meanwhile
+  const Time began = read_clock(CLOCK_REALTIME);
+  for (int pauses = 0; pauses < kMostPauses && read_clock(CLOCK_REALTIME_COARSE) <= began; ++pauses)
+    arch::syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &kPause, nullptr);
+  return read_clock(CLOCK_REALTIME_COARSE);
+}
+
 void set_modified(const std::string& path, Time time) {
   const Time fraction = (time % kSecond + kSecond) % kSecond;
   const timespec times[] = {{0, UTIME_OMIT}, {(time - fraction) / kSecond, fraction}};

@@ -37,6 +37,9 @@ Time time_of(const Timespec& time) {
   return time.tv_sec * kSecond + time.tv_nsec;
 }
 Time read_clock(clockid_t clock);
+// Files get their times from a clock that ticks every few milliseconds. Waits for a time that is later than that of all
+// earlier changes, and no later than that of any to come.
+Time await_new_file_time();
 // Does nothing to a file of another user's.
 void set_modified(const std::string& path, Time time);
 

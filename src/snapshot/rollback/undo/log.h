@@ -78,9 +78,12 @@ struct Note {
   std::uint32_t links = 0;
   std::uint64_t growth = kEndOfAnyFile;  // kLength: the writer may append this much more, and if not all, only append
   std::optional<Attributes> attributes;
-  std::uint64_t disk = 0;  // which one, if it is local; see volumes.h
+  std::uint64_t disk = 0;      // which one, if it is local; see volumes.h
+  std::uint64_t grown_to = 0;  // kLength: how long the writer found the file, with all that it was allowed to append
+  bool held = false;           // kLength: it was open for appending when the interval began
+  std::string program;         // kBlind: the program or library that is the cause, if one is
   BELAY_FIELDS(kind, path, local, key, mode, number, text, other_names, copied, mapped, fingerprint, bytes,
-               data_checksum, modified, links, growth, attributes, disk)
+               data_checksum, modified, links, growth, attributes, disk, grown_to, held, program)
 };
 
 // How the job was set when a log was begun.
@@ -124,6 +127,7 @@ class LogWriter {
   // Does nothing if there are no notes, unless `even_if_empty`.
   void seal(Durable durable, bool even_if_empty = false);
   void abandon_unsealed();
+  bool needs_sync() const { return needs_sync_; }
 
  private:
   void append(const Note& note, std::string_view data);

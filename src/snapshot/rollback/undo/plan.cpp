@@ -51,12 +51,20 @@ class Planner {
       case Kind::kSuspect:
         if (auto& views = plan_.suspects[note.path]; views.empty() || source.log->is_first) views.push_back(source);
         return;
-      case Kind::kBlind: plan_.blind_spells.insert_or_assign({source.log, note.text}, source); return;
+      case Kind::kBlind:
+        if (!plan_.context.excludes(note.program))
+          plan_.blind_spells.insert_or_assign({source.log, note.number}, source);
+        return;
       default: return take_name(source);
     }
   }
 
   void finish() {
+    // A batch script may add to the job's own log between two runs. The job must find it as it was.
+    for (auto& [path, content] : plan_.contents) {
+      const bool is_a_list = content.shared && !plan_.context.settings.launcher_output.contains(path);
+      if (content.held && !is_a_list) content.growth = kEndOfAnyFile;
+    }
     std::erase_if(plan_.suspects, [&](const auto& entry) {
       const auto content = plan_.contents.find(entry.first);
       const auto family = plan_.families.find(entry.second.front().note().key);
@@ -105,7 +113,7 @@ class Planner {
     const auto family = plan_.families.find(note.key);
     if (family == plan_.families.end()) return;
     if (has_old_name(note)) family->second.names.insert(note.path);
-    family->second.changed |= note.kind != Kind::kKeptFile && note.growth != 0;
+    family->second.changed |= note.kind != Kind::kKeptFile && (note.growth != 0 || note.held);
   }
 
   // The path that the file had at the checkpoint; null if it is newer.
@@ -154,6 +162,8 @@ class Planner {
       content = {
           .length = note.number, .mode = modes_.at(home), .fingerprint = note.fingerprint, .modified = note.modified};
     }
+    content.held |= note.held;
+    content.shared |= Span{content.length, note.grown_to}.size() > content.growth;
     content.growth = Span::of(content.growth, note.growth).end;
     if (!note.fingerprint) content.fingerprint.reset();
     content.mapped |= note.mapped;

@@ -41,6 +41,8 @@ struct Plan {
     bool mapped = false;
     std::optional<Time> modified;
     std::uint64_t growth = 0;  // the job has added no more than this; if it is not kEndOfAnyFile, only at the end
+    bool held = false;         // open for appending at the checkpoint
+    bool shared = false;       // others have appended to it between the job's own appends
     std::vector<Part> parts;   // no two overlap; what they leave out has not changed
     Extents saved;             // all of them together
   };
@@ -72,8 +74,8 @@ struct Plan {
   std::map<FileKey, Family> families;  // of files that had hard links
   // Files that should not have changed, since no note tells of it. Hosts may have had different views of one.
   std::map<std::string, std::vector<Source>> suspects;
-  std::map<std::pair<const Log*, std::string>, Source> blind_spells;
-  std::vector<std::pair<std::string, std::uint32_t>> to_create_empty;  // with their modes
+  std::map<std::pair<const Log*, std::uint64_t>, Source> blind_spells;  // by their beginnings, which differ
+  std::vector<std::pair<std::string, std::uint32_t>> to_create_empty;   // with their modes
   bool has_later_checkpoint = false;
   std::uint64_t last_stamp = 0;
 };

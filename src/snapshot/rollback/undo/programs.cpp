@@ -2,27 +2,26 @@
 
 #include <unistd.h>
 
+#include <arch/inline_calls.h>
 #include <arch/kernel_abi.h>
-#include <cstring>
 
 #include "base/error.h"
-#include "snapshot/rollback/undo/files.h"
+#include "snapshot/rollback/undo/calls.h"
 
 namespace belay::snapshot::rollback {
 namespace {
 
-bool has_note_of_go(const File& file, const Elf64_Phdr& segment) {
-  const auto padded = [](std::uint64_t bytes) { return (bytes + 3) / 4 * 4; };
-  struct {
-    Elf64_Nhdr header;
-    char name[4];
-  } note{};
-  for (std::uint64_t at = 0;
-       at < segment.p_filesz && file.read_at(segment.p_offset + at, &note, sizeof note) == sizeof note;) {
-    if (std::memcmp(note.name, "Go", 3) == 0) return true;
-    at += sizeof note.header + padded(note.header.n_namesz) + padded(note.header.n_descsz);
-  }
-  return false;
+// Those that have others do their work.
+constexpr std::pair<std::string_view, ProgramKind> kKindByName[] = {
+    {"ssh", ProgramKind::kRemoteShell},      {"rsh", ProgramKind::kRemoteShell},
+    {"srun", ProgramKind::kRemoteShell},     {"sbatch", ProgramKind::kSubmitter},
+    {"qsub", ProgramKind::kSubmitter},       {"bsub", ProgramKind::kSubmitter},
+    {"at", ProgramKind::kSubmitter},         {"condor_submit", ProgramKind::kSubmitter},
+    {"systemd-run", ProgramKind::kSubmitter}};
+
+bool may_change_files(const arch::InlineCall& call) {
+  // Allocators map memory by themselves, and terminals are asked for their size.
+  return !call.number || (has_effects(*call.number) && call.number != SYS_mmap && call.number != SYS_ioctl);
 }
 
 ProgramKind kind_of_binary(const File& file) {
@@ -31,12 +30,13 @@ ProgramKind kind_of_binary(const File& file) {
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != arch::kElfMachine) return ProgramKind::kForeign;
   std::vector<Elf64_Phdr> segments(header.e_phnum);
   file.read_at(header.e_phoff, segments.data(), segments.size() * sizeof(Elf64_Phdr));
-  ProgramKind kind = ProgramKind::kStatic;
-  for (const Elf64_Phdr& segment : segments) {
-    if (segment.p_type == PT_NOTE && has_note_of_go(file, segment)) return ProgramKind::kGo;
-    if (segment.p_type == PT_INTERP) kind = ProgramKind::kDynamic;
-  }
-  return kind;
+  const auto has_own_calls = [&](const Elf64_Phdr& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+           changes_files_itself(file, Span::of(segment.p_offset, segment.p_filesz));
+  };
+  const bool is_dynamic = std::ranges::count(segments, PT_INTERP, &Elf64_Phdr::p_type) != 0;
+  return is_dynamic && std::ranges::none_of(segments, has_own_calls) ? ProgramKind::kDynamic
+                                                                     : ProgramKind::kSelfReliant;
 }
 
 bool gives_privileges(const std::string& path, const struct stat& status) {
@@ -47,6 +47,24 @@ bool gives_privileges(const std::string& path, const struct stat& status) {
 
 }  // namespace
 
+bool changes_files_itself(const File& file, Span code) try {
+  constexpr std::size_t kContext = arch::kInlineCallContext;
+  constexpr std::size_t kStride = 64 << 10;
+  std::vector<std::uint8_t> buffer(kContext + kStride + kContext);
+  for (std::uint64_t at = code.begin; at < code.end; at += kStride) {
+    const Span piece = Span{at - std::min<std::uint64_t>(at, kContext), at + kStride + kContext}.within(code);
+    const std::span bytes(buffer.data(), file.read_at(piece.begin, buffer.data(), piece.size()));
+    if (bytes.empty()) break;
+    for (auto call = arch::next_inline_call(bytes, at - piece.begin); call;
+         call = arch::next_inline_call(bytes, call->offset + 1)) {
+      if (may_change_files(*call)) return true;
+    }
+  }
+  return false;
+} catch (const Failure&) {
+  return false;  // nor could it be run
+}
+
 ProgramKind program_kind(const std::string& path) try {
   constexpr int kMostInterpreters = 4;  // as in the kernel, like the length of the first line
   std::string program = path;
@@ -56,6 +74,9 @@ ProgramKind program_kind(const std::string& path) try {
         arch::syscall(SYS_faccessat, AT_FDCWD, program.c_str(), X_OK) != 0) {
       break;
     }
+    const auto* named = std::ranges::find(kKindByName, program.substr(program.rfind('/') + 1),
+                                          &std::pair<std::string_view, ProgramKind>::first);
+    if (named != std::end(kKindByName)) return named->second;
     const std::optional<File> file = File::try_open(program, O_RDONLY);
     if (!file) return ProgramKind::kPrivileged;
     std::string start(256, '\0');

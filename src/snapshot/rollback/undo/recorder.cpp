@@ -114,23 +114,42 @@ std::uint64_t Recorder::before_write(int fd, Span span, Unseen unseen) {
 }
 
 bool Recorder::before_append(int fd, std::uint64_t bytes) {
-  constexpr int kMostRaises = 5;
   Content* content = content_of(fd, Unseen::kNot);
   if (content == nullptr || content->may_grow == kEndOfAnyFile) return true;
+  const std::uint64_t unused = content->may_grow - content->appended;
   content->appended = Span::of(content->appended, bytes).end;
-  if (content->appended > content->may_grow) {
-    const std::uint64_t spare = content->may_grow == 0 ? 0 : content->appended;
-    let_grow(*content, content->raises++ == kMostRaises ? kEndOfAnyFile : Span::of(content->appended, spare).end);
+  if (bytes > unused) {
+    // The bound runs ahead ever further while syncs are too dear, and closes in again afterwards.
+    const bool is_cheap = budget_.spend(read_clock(CLOCK_MONOTONIC));
+    const std::uint64_t ahead = is_cheap ? Span{bytes, content->last_raise}.size() / 2 : 2 * content->last_raise;
+    content->last_raise = Span::of(bytes, ahead).end;
+    const std::optional<struct statx> status = quick_status(fd, STATX_SIZE);
+    const std::uint64_t length = status ? status->stx_size : 0;
+    let_grow(*content, Span::of(content->appended, ahead).end, length + unused);
   } else if (content->may_grow == 0 && noted_once_.insert({Kind::kLength, content->first.key}).second) {
     log_.add_without_sync(content->first);
   }
   return content->may_grow == kEndOfAnyFile;
 }
 
-void Recorder::let_grow(Content& content, std::uint64_t bytes) {
+void Recorder::note_held(int fd) {
+  if (Content* content = content_of(fd, Unseen::kNot)) content->first.held = true;
+  before_append(fd, 0);
+}
+
+std::uint64_t Recorder::take_allowance(int fd, std::uint64_t most) {
+  Content* content = content_of(fd, Unseen::kNot);
+  if (content == nullptr) return 0;
+  const std::uint64_t taken = std::min(most, content->may_grow - content->appended);
+  content->appended += taken;
+  return taken;
+}
+
+void Recorder::let_grow(Content& content, std::uint64_t bytes, std::uint64_t grown_to) {
   if (bytes <= content.may_grow) return;
   Note note = content.first;
   note.growth = bytes == kEndOfAnyFile ? bytes : bytes - content.may_grow;
+  note.grown_to = grown_to;
   content.may_grow = bytes;
   log_.add(std::move(note));
 }
@@ -197,12 +216,20 @@ void Recorder::note_watched(int fd, Note state) {
   log_.add_without_sync(state);
 }
 
-void Recorder::note_blind(std::string_view cause, Time from, std::optional<Time> until) {
+void Recorder::begin_blind_spell(const std::string& cause, const std::string& program) {
+  if (blind_spells_.contains(cause)) return;
   const File directory = File::open(".", O_PATH);
-  Note note{.kind = Kind::kBlind, .path = name_of(directory.fd()), .text = std::string(cause), .modified = until};
-  note.number = from;
+  Note note{.kind = Kind::kBlind, .path = name_of(directory.fd()), .text = cause, .program = program};
+  note.number = await_new_file_time();
   volumes_.locate(directory.fd(), note);
-  log_.add(std::move(note));
+  log_.add(blind_spells_[cause] = std::move(note));
+}
+
+void Recorder::end_blind_spells() {
+  for (auto& [cause, note] : std::exchange(blind_spells_, {})) {
+    note.modified = read_clock(CLOCK_REALTIME);
+    log_.add(std::move(note));
+  }
 }
 
 void Recorder::save_bytes(int fd, Content& content, Span span) {
@@ -226,12 +253,20 @@ void Recorder::save_bytes(int fd, Content& content, Span span) {
 
 void Recorder::note_created(int fd) { contents_[volumes_.key_of(fd)] = {}; }
 
+void Recorder::seal(Durable durable, bool even_if_empty) {
+  const bool syncs = durable == Durable::kYes && log_.needs_sync();
+  const Time began = syncs ? read_clock(CLOCK_MONOTONIC) : 0;
+  log_.seal(durable, even_if_empty);
+  if (syncs) budget_.on_sync(read_clock(CLOCK_MONOTONIC) - began);
+}
+
 // Noting a thing twice does no harm, since only the first note counts.
 void Recorder::abandon() {
   log_.abandon_unsealed();
   noted_names_.clear();
   contents_.clear();
   noted_once_.clear();
+  blind_spells_.clear();
 }
 
 }  // namespace belay::snapshot::rollback

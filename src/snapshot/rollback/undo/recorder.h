@@ -10,6 +10,7 @@
 #include <string>
 
 #include "snapshot/rollback/undo/log.h"
+#include "snapshot/rollback/undo/sync_budget.h"
 #include "snapshot/rollback/undo/volumes.h"
 
 namespace belay::snapshot::rollback {
@@ -31,9 +32,13 @@ class Recorder {
   // any kind, O_PATH included. Returns the offset from which the file may now be written without asking.
   std::uint64_t before_write(int fd, Span span, Unseen unseen = Unseen::kNot);
   // Before a write with O_APPEND; of no bytes if the file has only been opened. Others may append to such a file too,
-  // so the notes bound what this writer adds, until that has taken a few syncs. Returns whether it has stopped
-  // counting.
+  // so the notes bound what this writer adds: exactly, as long as that costs little. Returns whether it has stopped
+  // counting, since the file has been changed in other ways.
   bool before_append(int fd, std::uint64_t bytes);
+  // The file is open for appending as the interval begins.
+  void note_held(int fd);
+  // Counts up to `most` bytes as appended, as far as the notes allow them already. Returns how many.
+  std::uint64_t take_allowance(int fd, std::uint64_t most);
   // Before the mode, the owner or an extended attribute of a file or a folder changes.
   void before_new_attributes(int fd);
 
@@ -42,13 +47,14 @@ class Recorder {
 
   // For the restart's search for changes that were not seen; see Kind. `state` has what is particular to the kind.
   void note_watched(int fd, Note state);
-  // A later note with the same `cause` replaces an earlier one.
-  void note_blind(std::string_view cause, Time from, std::optional<Time> until);
+  // From now on files may change unseen. `program` is the program or library that is to blame, if one is.
+  void begin_blind_spell(const std::string& cause, const std::string& program = {});
+  void end_blind_spells();
 
-  // The writer has an io_uring, so opening a file is the last that is seen of it.
-  bool has_ring = false;
+  // As with an io_uring; so opening a file may be the last that is seen of it.
+  bool has_unseen_writes = false;
 
-  void seal(Durable durable, bool even_if_empty = false) { log_.seal(durable, even_if_empty); }
+  void seal(Durable durable, bool even_if_empty = false);
   void abandon();
 
   const Context& context() const { return context_; }
@@ -61,7 +67,7 @@ class Recorder {
     bool is_nameless = false;  // it was reached through a name that it has lost, and may have others
     std::uint64_t appended = 0;
     std::uint64_t may_grow = kEndOfAnyFile;  // as far as the notes say
-    int raises = 0;                          // of that
+    std::uint64_t last_raise = 0;            // of that
     Extents saved;
     Span last_saved;
   };
@@ -71,15 +77,17 @@ class Recorder {
   std::optional<Note> describe(int fd, Kind kind);
   Content* content_of(int fd, Unseen unseen);
   Content begin_content(int fd, Unseen unseen);
-  void let_grow(Content& content, std::uint64_t bytes);
+  void let_grow(Content& content, std::uint64_t bytes, std::uint64_t grown_to = 0);
   void save_bytes(int fd, Content& content, Span span);
 
   Context context_;
   Volumes volumes_;
   LogWriter log_;
+  SyncBudget budget_;
   std::set<std::string, std::less<>> noted_names_;
   std::map<FileKey, Content> contents_;
   std::set<std::pair<Kind, FileKey>> noted_once_;
+  std::map<std::string, Note> blind_spells_;  // by their causes
 };
 
 }  // namespace belay::snapshot::rollback

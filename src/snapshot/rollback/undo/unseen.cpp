@@ -38,12 +38,16 @@ bool has_changed(const std::string& path, const std::vector<Plan::Source>& views
   return std::ranges::none_of(views, agrees);
 }
 
-const Note* blind_spell_at(const Plan& plan, Time time) {
+// Of all the spells at that time; empty if there is none.
+std::string causes_at(const Plan& plan, Time time) {
+  std::set<std::string_view> causes;
   for (const auto& [name, source] : plan.blind_spells) {
     const Note& spell = source.note();
-    if (time >= static_cast<Time>(spell.number) && time <= spell.modified.value_or(time)) return &spell;
+    if (time >= static_cast<Time>(spell.number) && time <= spell.modified.value_or(time)) causes.insert(spell.text);
   }
-  return nullptr;
+  std::string text;
+  for (const std::string_view cause : causes) text.append(text.empty() ? "" : ", and ").append(cause);
+  return text;
 }
 
 bool is_accounted_for(const Plan& plan, const std::string& path) {
@@ -71,9 +75,8 @@ void search_blind_spells(const Plan& plan, std::map<std::string, std::string>& f
       if (S_ISDIR(status->st_mode) && has_path_or_ancestor(directories, path) && queued.insert(path).second) {
         folders.push_back(path);
       }
-      if (const Note* spell = S_ISREG(status->st_mode) ? blind_spell_at(plan, time_of(status->st_mtim)) : nullptr) {
-        found[path] = fmt::format("it has changed while Belay could not follow the job, because {}", spell->text);
-      }
+      const std::string causes = S_ISREG(status->st_mode) ? causes_at(plan, time_of(status->st_mtim)) : "";
+      if (!causes.empty()) found[path] = "it has changed while Belay could not follow the job, because " + causes;
     }
   }
 }
@@ -93,8 +96,8 @@ std::map<std::string, std::string> find_unseen_changes(Plan& plan, const Request
       continue;
     }
     found[path] =
-        "the job had it open for writing, and it has changed by means that Belay cannot see, such as io_uring, an "
-        "inline system call or another process";
+        "the job had it open for writing, and it has changed by means that Belay cannot see, such as another "
+        "process or code that was made while the job ran";
   }
   if (request.others_go_on && !found.empty()) {
     throw SharedFile(fmt::format("another rank may have written {}", found.begin()->first));
