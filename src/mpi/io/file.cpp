@@ -121,8 +121,8 @@ File::File(Comm& parent, std::string path, int mode)
 bool File::is_short_run(std::size_t bytes) const { return bytes < (on_one_host ? kShortLocalRun : kShortNetworkRun); }
 
 void File::agree_on_methods() {
-  enum : int { kSieves = 1, kAggregates = 2 };
-  int methods = 0;
+  enum : int { kSieves = 1, kAggregates = 2, kDoubtsLocks = 4 };
+  int methods = on_one_host || storage.has_global_locks() ? 0 : kDoubtsLocks;
   if (view.has_gaps() && settings.writing.sieving != Choice::disable &&
       (settings.writing.sieving == Choice::enable || view.mean_run() < kShortSievedRun)) {
     methods |= kSieves;
@@ -135,6 +135,7 @@ void File::agree_on_methods() {
   may_aggregate = methods & kAggregates;
   is_in_run_of_writes = false;
   storage.expect_sieving(methods & kSieves);
+  storage.doubt_others_locks(methods & kDoubtsLocks);
 }
 
 void File::check_allows(Direction direction) const {

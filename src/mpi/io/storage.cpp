@@ -105,7 +105,7 @@ Storage::Guard::~Guard() {
 }
 
 bool Storage::Guard::allows_sieving() const {
-  return storage_.span_locked_ && storage_.readable_ && storage_.has_global_locks() &&
+  return storage_.span_locked_ && storage_.readable_ && storage_.has_global_locks() && !storage_.doubts_others_locks_ &&
          storage_.is_free(kNoSievingFlag, F_WRLCK);
 }
 

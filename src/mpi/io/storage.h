@@ -72,6 +72,9 @@ class Storage {
 
   // Chooses between the two rules.
   void expect_sieving(bool expected);
+  // On this host. Another may have mounted the file system otherwise, and then nobody may sieve over its writes.
+  bool has_global_locks();
+  void doubt_others_locks(bool doubted) { doubts_others_locks_ = doubted; }
   // Lets a checkpoint or another thread in, unless a span is locked.
   void pause() const;
 
@@ -79,7 +82,6 @@ class Storage {
   enum class Attempt : std::uint8_t { granted, busy, unsupported };
 
   [[noreturn]] void refuse_atomic_mode() const;
-  bool has_global_locks();
   bool is_free(Run span, int type) const;
   Attempt try_lock(Run span, int type);
   bool lock(Run span, int type);
@@ -91,6 +93,7 @@ class Storage {
   std::optional<Run> beacon_;
   std::optional<std::uint64_t> reach_found_at_;  // the count of restarts, each of which may bring other mounts
   bool locks_are_global_ = false;
+  bool doubts_others_locks_ = false;
   bool readable_ = false;
   bool has_locks_ = true;
   bool expects_sieving_ = false;
