@@ -71,6 +71,10 @@ def test_features_that_were_half_done_finish_after_a_restart(job, before, after)
 
 
 @pytest.mark.parametrize("library", TRANSPORTS)
-def test_checkpoints_back_to_back_disturb_no_message(library):
-    output = belay("run", "-n", 3, "--mpi", library, "--dir", "ck", "--every", "5ms", program("mpi_p2p")).stdout
-    assert "cases passed" in output
+def test_checkpoints_back_to_back_disturb_no_message(job, library):
+    def run_is_checkpointed():
+        output = belay("run", "-n", 3, "--mpi", library, "--dir", job.folder, "--every", "5ms", program("mpi_p2p")).stdout
+        assert "cases passed" in output
+        return job.status().get("checkpoints")
+
+    wait_until(run_is_checkpointed, "a run that lasts until its first checkpoint is on disk")
