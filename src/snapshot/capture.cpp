@@ -123,6 +123,7 @@ Region Capture::region_of(const Area& area) const {
   for (const auto& [name, flag] : kRegionFlags) {
     if (mapping.has_flag(name)) region.flags |= flag;
   }
+  if (area.kind == Area::Kind::kChanging && mapping.stays_shared()) region.flags |= Region::kInTransit;
   if (area.kind == Area::Kind::kVdso) region.kind = Region::Kind::kVdso;
   if (area.kind == Area::Kind::kFile) {
     region.kind = Region::Kind::kFile;

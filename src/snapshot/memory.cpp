@@ -12,8 +12,6 @@
 namespace belay::snapshot {
 namespace {
 
-bool is_shared(const Mapping& mapping) { return mapping.shared && !mapping.is_system_data(); }
-
 void refuse_unsavable(const Mapping& mapping, std::span<const Mapping> all) {
   const std::string& path = mapping.path;
   const bool device = mapping.has_flag("io") || mapping.has_flag("pf") || path.starts_with("anon_inode:") ||
@@ -33,7 +31,7 @@ void refuse_unsavable(const Mapping& mapping, std::span<const Mapping> all) {
 
 Area::Kind kind_of(const Mapping& mapping, std::span<const OpenFile> written_files) {
   if (mapping.is_vdso()) return Area::Kind::kVdso;
-  if (is_shared(mapping)) {
+  if (mapping.stays_shared()) {
     return !mapping.has_name() || mapping.is_writable() ? Area::Kind::kChanging : Area::Kind::kReserved;
   }
   if (!mapping.path.starts_with('/') || mapping.path == "/dev/zero") return Area::Kind::kAnonymous;
@@ -127,7 +125,7 @@ std::vector<Area> survey_memory(const SurveyOptions& options, const heap::Scratc
 std::vector<Mapping> shared_mappings(std::span<const Area> areas, std::span<const Range> views) {
   std::vector<Mapping> mappings;
   for (const auto& [mapping, kind] : areas) {
-    if (is_shared(mapping) && !std::ranges::count(views, mapping.range.begin, &Range::begin))
+    if (mapping.stays_shared() && !std::ranges::count(views, mapping.range.begin, &Range::begin))
       mappings.push_back(mapping);
   }
   return mappings;

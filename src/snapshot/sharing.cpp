@@ -66,7 +66,7 @@ std::vector<Mapping> own_shared_mappings(std::span<const Range> ignored) {
 void refuse_nameless_sharing(std::span<const OpenFile> unlinked_files, std::span<const Range> ignored) {
   FileSet files;
   for (const Mapping& mapping : own_shared_mappings(ignored)) {
-    if (!mapping.has_name() && !mapping.is_system_data()) files.emplace(mapping.inode, mapping.path);
+    if (!mapping.has_name() && mapping.stays_shared()) files.emplace(mapping.inode, mapping.path);
   }
   for (const OpenFile& file : unlinked_files) {
     if ((file.flags & O_ACCMODE) != O_WRONLY) files.emplace(file.status.st_ino, file.path);

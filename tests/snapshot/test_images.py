@@ -150,9 +150,8 @@ def test_checkpoints_leak_nothing(process):
     assert len(footprints) == 1
 
 
-@pytest.mark.parametrize("limit, cloned", [(4 * MEMORY, True), (3 * MEMORY // 2, False)])
-def test_no_clone_where_the_control_group_is_short_of_memory(process, limit, cloned):
-    """The process sees made-up control groups, of both versions, that hold it alone."""
+def in_control_group(process, limit, used):
+    """A wrapper under which the process sees made-up control groups, of both versions, that hold it alone."""
     if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode != 0:
         pytest.skip("needs root, to mount")
     groups = process.folder / "groups"
@@ -160,9 +159,38 @@ def test_no_clone_where_the_control_group_is_short_of_memory(process, limit, clo
     for name in "memory.max", "memory/memory.limit_in_bytes":
         (groups / name).write_text(f"{limit}\n")
     for name in "memory.current", "memory/memory.usage_in_bytes":
-        (groups / name).write_text(f"{MEMORY}\n")
-    mounted = ["unshare", "--mount", "sh", "-c", 'mount --bind groups /sys/fs/cgroup && exec "$@"', "sh"]
-    process.start_case("rounds_of_changes", wrapper=mounted)
+        (groups / name).write_text(f"{used}\n")
+    return ["unshare", "--mount", "sh", "-c", 'mount --bind groups /sys/fs/cgroup && exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize("name", ["kept", "removed"])
+def test_a_mapped_or_removed_file_need_not_fit_in_memory(process, name):
+    short_of_memory = [*in_control_group(process, MEMORY, 0), "prlimit", f"--data={MEMORY}"]
+    process.user = {}
+    process.start_python(f"""
+        import mmap
+        with open("{name}", "w+b") as file:
+            file.truncate({2 * MEMORY})
+            data = mmap.mmap(file.fileno(), 0)
+        places = [start + at for start in range(0, len(data), 20 << 20) for at in range(0, 1 << 20, 4097)]
+        for at in places:
+            data[at] = at % 251
+        if "{name}" == "removed":
+            os.unlink("{name}")
+        wait()
+        print(all(data[at] == at % 251 and data[at + 1] == 0 for at in places))
+    """).save()
+    if name == "kept":
+        process.touch(name, "x" * 2 * MEMORY)
+    objects = os.listdir(process.folder / "objects")
+    process.restore(wrapper=short_of_memory)
+    assert os.listdir(process.folder / "objects") == objects
+    assert process.finish() == "True\n"
+
+
+@pytest.mark.parametrize("limit, cloned", [(4 * MEMORY, True), (3 * MEMORY // 2, False)])
+def test_no_clone_where_the_control_group_is_short_of_memory(process, limit, cloned):
+    process.start_case("rounds_of_changes", wrapper=in_control_group(process, limit, MEMORY))
     stop_writer(process)
     status = Path(f"/proc/{process.child.pid}/status")
     if cloned:

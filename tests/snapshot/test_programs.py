@@ -104,9 +104,16 @@ def test_cpu_without_a_feature_is_refused(process):
             "os.close(it); c.mq_unlink(name)",
             "/belay-",
         ),
+        ("it = open('draft', 'w'); os.link('draft', 'final'); os.unlink('draft')", "it.close()", "under another name"),
+        (
+            "it = os.open('.', os.O_TMPFILE | os.O_WRONLY); os.mkdir('sub')\n"
+            "os.link(f'{it}', 'sub/final', src_dir_fd=os.open('/proc/self/fd', 0))",
+            "os.closerange(3, 9)",
+            "under another name",
+        ),
         ("it, other = os.openpty()", "os.close(it); os.close(other)", os.path.realpath("/dev/ptmx")),
     ],
-    ids=["socket", "child", "fifo", "message queue", "terminal"],
+    ids=["socket", "child", "fifo", "message queue", "linked", "linked O_TMPFILE", "terminal"],
 )
 def test_refusal_names_the_cause_and_does_no_harm(process, holding, letting_go, named):
     process.start_python(f"{holding}\nwait()\nos.unlink('go')\n{letting_go}\nwait()\nprint('passed')")
@@ -154,6 +161,26 @@ def test_a_child_that_gets_an_old_id_can_be_signalled(process):
     process.start_python(script, wrapper=[*contained, 'for i in $(seq 20); do /bin/true; done; "$@"; exit', "sh"]).save()
     process.restore(wrapper=[*contained, '"$@"; exit', "sh"])
     assert process.finish() == "passed\n"
+
+
+def test_a_users_file_under_usr_stays_shared(process):
+    """Some sites keep their users' work there."""
+    mounted = ["unshare", "--mount", "sh", "-c", 'mount --bind . /usr/src && exec "$@"', "sh"]
+    if subprocess.run([*mounted, "true"], capture_output=True).returncode != 0:
+        pytest.skip("needs root, to mount")
+    process.user = {}
+    script = """
+        import mmap
+        file = open("/usr/src/data", "w+b", buffering=0)
+        file.write(b"old")
+        view = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+        wait()
+        os.pwrite(file.fileno(), b"new", 0)
+        print(view[:])
+    """
+    process.start_python(script, wrapper=mounted).save()
+    process.restore(wrapper=mounted)
+    assert process.finish() == "b'new'\n"
 
 
 def test_connection_to_the_name_service_comes_back_closed(process):

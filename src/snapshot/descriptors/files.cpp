@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "base/path.h"
 #include "base/trust.h"
 #include "snapshot/descriptors/resource.h"
 #include "snapshot/identity.h"
@@ -114,6 +115,15 @@ class NamedFile : public Resource {
   FileLocks locks_;
 };
 
+// The kernel knows only the name by which a file was opened. A count of links does not tell either, since the undo log
+// keeps a link to what the job removes, and NFS one to what is removed while open.
+bool has_another_name(const OpenFile& file) {
+  if (file.status.st_nlink == 0 || !file.path.ends_with(" (deleted)")) return false;
+  if (file.path.ends_with(fmt::format("/#{} (deleted)", file.status.st_ino))) return true;  // made by O_TMPFILE
+  const auto folder = File::try_open(parent_path(file.path), O_RDONLY | O_DIRECTORY);
+  return folder && std::ranges::count(entries_of(*folder), file.status.st_ino, &FolderEntry::inode) != 0;
+}
+
 // It is mapped while the image is made, which saves its contents as memory.
 class UnlinkedFile : public Resource {
  public:
@@ -122,6 +132,10 @@ class UnlinkedFile : public Resource {
         offset_(arch::syscall(SYS_lseek, file.number, 0, SEEK_CUR)),
         seals_(arch::syscall(SYS_fcntl, file.number, F_GET_SEALS)),
         locks_(file) {
+    if ((file.flags & O_ACCMODE) != O_RDONLY && has_another_name(file)) {
+      fail("descriptor {} writes to {}, which lives on under another name; checkpoint while it is closed", file.number,
+           file.path);
+    }
     const std::size_t bytes = (file.status.st_size + arch::kPageSize - 1) / arch::kPageSize * arch::kPageSize;
     if (bytes == 0) return;
     // Only if need be, since closing a second descriptor drops the process's record locks.

@@ -35,18 +35,25 @@ std::string read_link(const std::string& path) {
   return target;
 }
 
-std::vector<int> numbered_entries(const File& folder) {
-  std::vector<int> numbers;
+std::vector<FolderEntry> entries_of(const File& folder) {
+  std::vector<FolderEntry> entries;
   alignas(dirent64) char block[8192];
   arch::syscall(SYS_lseek, folder.fd(), 0, SEEK_SET);
   for (long bytes = 0; (bytes = system_call(SYS_getdents64, folder.fd(), block, sizeof block)) != 0;) {
     if (bytes < 0) fail_errno("cannot list {}", folder.path());
     for (long at = 0; at < bytes;) {
       const auto* entry = reinterpret_cast<const dirent64*>(block + at);
-      const bool is_number = entry->d_name[0] >= '0' && entry->d_name[0] <= '9';
-      if (is_number) numbers.push_back(static_cast<int>(Scanner(entry->d_name).number()));
+      entries.push_back({entry->d_name, entry->d_ino});
       at += entry->d_reclen;
     }
+  }
+  return entries;
+}
+
+std::vector<int> numbered_entries(const File& folder) {
+  std::vector<int> numbers;
+  for (const auto& [name, inode] : entries_of(folder)) {
+    if (name[0] >= '0' && name[0] <= '9') numbers.push_back(static_cast<int>(Scanner(name).number()));
   }
   std::ranges::sort(numbers);
   numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
@@ -86,8 +93,12 @@ bool is_unlinked(std::string_view path) {
          (name.starts_with(".nfs") && name.size() > 16 && name.find_first_not_of("0123456789abcdef", 4) == name.npos);
 }
 
-bool Mapping::is_system_data() const {
-  return (path.starts_with("/usr/") || path.find("/nscd/") != std::string::npos) && !is_writable();
+// The system's data, such as glibc's cache of character sets, is shared only by habit, and an update would change it
+// under the image. libc maps nscd's tables anew once its copy is out of date.
+bool Mapping::stays_shared() const {
+  const bool is_systems =
+      path.starts_with("/usr/lib") || path.starts_with("/usr/share/") || path.find("/nscd/") != std::string::npos;
+  return shared && (is_writable() || !is_systems);
 }
 
 namespace {

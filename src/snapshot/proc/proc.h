@@ -23,7 +23,13 @@ std::string read_link(const std::string& path);
 // Empty if it cannot be read.
 std::string try_read_text(const std::string& path);
 std::string try_read_link(const std::string& path);
-// The entries of a folder whose names are numbers, in ascending order.
+
+struct FolderEntry {
+  std::string name;
+  std::uint64_t inode;
+};
+std::vector<FolderEntry> entries_of(const File& folder);
+// Those whose names are numbers, in ascending order.
 std::vector<int> numbered_entries(const File& folder);
 
 // Takes apart the text of a file under /proc.
@@ -65,9 +71,8 @@ struct Mapping {
   bool has_flag(std::string_view flag) const { return flags.find(flag) != std::string::npos; }
   bool is_writable() const { return protection & PROT_WRITE; }
   bool has_name() const { return path.starts_with('/') && !is_unlinked(path); }
-  // Such as glibc's cache of character sets: it is shared only by habit, and an update would change it under the image.
-  // libc maps nscd's tables anew once its copy is out of date.
-  bool is_system_data() const;
+  // Whether a restore shares it again.
+  bool stays_shared() const;
   bool is_vdso() const { return path == "[vdso]"; }
   bool is_vdso_data() const { return path.starts_with("[vvar"); }
 };

@@ -1,5 +1,6 @@
 #include "snapshot/restorer/address_space.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include <arch/restorer_layout.h>
@@ -51,6 +52,30 @@ void map_region(const Region& region, int fd, std::uint64_t saved_bytes) {
   }
 }
 
+// Returns false if the folder will not take it.
+bool map_on_disk(const std::string& folder, const Region& region, std::span<const store::image::Run> runs) {
+  std::uint64_t random = 0;
+  arch::syscall(SYS_getrandom, &random, sizeof random, 0);
+  const auto file = File::try_open(fmt::format("{}/{:x}.part", folder, random), O_RDWR | O_CREAT | O_EXCL);
+  if (!file) return false;
+  arch::syscall(SYS_unlinkat, AT_FDCWD, file->path().c_str(), 0);  // NFS and Lustre have no O_TMPFILE
+  const std::size_t bytes = region.end - region.begin;
+  if (arch::syscall(SYS_ftruncate, file->fd(), bytes) < 0) return false;
+  // A store into a hole would meet a full disk as SIGBUS. Room is taken in large pieces, lest the file be scattered.
+  constexpr std::uint64_t kPieceBytes = 16 << 20;
+  std::uint64_t covered = region.begin;
+  for (auto run = std::ranges::upper_bound(runs, region.begin, {}, &store::image::Run::end);
+       run != runs.end() && run->address < region.end; ++run) {
+    if (std::min(run->end(), region.end) <= covered) continue;
+    const std::uint64_t begin = std::max(run->address, covered);
+    covered = std::min(begin + kPieceBytes, region.end);
+    const long result = arch::syscall(SYS_fallocate, file->fd(), 0, begin - region.begin, covered - begin);
+    if (result < 0 && result != -EOPNOTSUPP) return false;
+  }
+  return arch::syscall(SYS_mmap, region.begin, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED_NOREPLACE,
+                       file->fd(), 0) > 0;
+}
+
 // Where nearly every page is in use, filling all wastes next to nothing. A size that the program chose is kept.
 bool is_worth_filling(const Region& region, std::uint64_t saved_bytes) {
   const std::size_t bytes = region.end - region.begin;
@@ -99,20 +124,26 @@ void clear_address_space(Range program, Range arena) {
   }
 }
 
-void map_image(const Source& source, const Index& index) {
+void map_image(const Source& source, const Index& index, std::uint64_t transit_bytes) {
   const std::vector<std::uint64_t> saved_bytes = saved_bytes_by_region(index);
   map_files(source, index, saved_bytes);
   Prefaulter prefaulter;
   for (std::size_t i = 0; i < index.regions.size(); ++i) {
     const Region& region = index.regions[i];
     if (region.kind == Region::Kind::kFile) continue;
+    const std::size_t bytes = region.end - region.begin;
+    if (region.flags & Region::kInTransit) {
+      if (bytes > transit_bytes && map_on_disk(source.objects, region, index.runs)) continue;
+      transit_bytes -= std::min(transit_bytes, bytes);
+    }
     map_region(region, -1, saved_bytes[i]);
-    if (is_worth_filling(region, saved_bytes[i])) prefaulter.fill(region.begin, region.end - region.begin);
+    if (is_worth_filling(region, saved_bytes[i])) prefaulter.fill(region.begin, bytes);
   }
   load_pages(source.image, index);
   for (std::size_t i = 0; i < index.regions.size(); ++i) {
     const Region& region = index.regions[i];
-    if (saved_bytes[i] && system_call(SYS_mprotect, region.begin, region.end - region.begin, region.protection) < 0) {
+    if (saved_bytes[i] == 0 || (region.flags & Region::kInTransit)) continue;
+    if (system_call(SYS_mprotect, region.begin, region.end - region.begin, region.protection) < 0) {
       fail_errno("cannot protect the memory at {:#x}", region.begin);
     }
   }

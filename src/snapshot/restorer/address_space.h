@@ -21,6 +21,8 @@ struct Source {
   std::vector<Move> moves;
 };
 
-void map_image(const Source& source, const store::image::Index& index);
+// Regions that are on their way to a file may be larger than the host's memory. Beyond `transit_bytes` of them, they go
+// through files beside the objects.
+void map_image(const Source& source, const store::image::Index& index, std::uint64_t transit_bytes);
 
 }  // namespace belay::snapshot::restorer

@@ -20,6 +20,7 @@
 #include "base/error.h"
 #include "base/fault_point.h"
 #include "base/signal_set.h"
+#include "snapshot/proc/memory_use.h"
 #include "snapshot/restorer/address_space.h"
 #include "snapshot/restorer/arena.h"
 #include "snapshot/restorer/vdso.h"
@@ -40,6 +41,7 @@ struct Restore {
   Handoff handoff;
   image::Index index;
   std::vector<Mapping> own;
+  std::uint64_t transit_bytes = 0;
 };
 
 constinit int report_fd = -1;
@@ -119,7 +121,7 @@ std::uintptr_t copy_thread_data() {
   Vdso vdso(restore.own);
   vdso.park();
   clear_address_space(own_program(), arena_range());
-  map_image(restore.source, restore.index);
+  map_image(restore.source, restore.index, restore.transit_bytes);
   Range saved_vdso;
   for (const image::Region& region : restore.index.regions) {
     if (region.kind == image::Region::Kind::kVdso) saved_vdso = {region.begin, region.end};
@@ -160,6 +162,8 @@ std::uintptr_t copy_thread_data() {
 
   move_arena(find_free_address(first->index, first->own));
   Restore* restore = read_request(words);
+  // There may be a rank on every core, each of which also needs room for its own memory.
+  restore->transit_bytes = available_memory() / (2 * sysconf(_SC_NPROCESSORS_ONLN));
   const auto stack = reinterpret_cast<std::uintptr_t>(new char[kStackBytes]) + kStackBytes;
   arch::set_thread_pointer(copy_thread_data());
   arch::belay_call_on_stack(stack, become_image, restore);

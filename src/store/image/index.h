@@ -1,5 +1,6 @@
 // The index of an image: the address space of the process, and where each saved page lies. docs/image-format.md
-// describes the same, byte by byte. Any change to these structs is a new kFormatVersion.
+// describes the same, byte by byte. Any change to these structs is a new kFormatVersion, but for a flag that a reader
+// may ignore.
 #pragma once
 
 #include <cstdint>
@@ -52,6 +53,7 @@ struct Region {
     kDontFork = 16,
     kWipeOnFork = 32,
     kDontDump = 64,
+    kInTransit = 128,  // the restored process copies it to a file, and then unmaps it
   };
 
   std::uint64_t begin = 0;
