@@ -1,5 +1,6 @@
 """What a daemon that is frozen or killed leaves running, and leaves on its host's disk."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -47,7 +48,8 @@ def test_the_ranks_of_a_frozen_host_die_when_it_is_given_up(cluster, tmp_path):
     keeper, *doomed = family(parent_of(daemon_of(job, 1)))
     rank = job.pids()[1]
     for pid in keeper, *doomed:
-        os.kill(pid, signal.SIGSTOP)
+        with contextlib.suppress(ProcessLookupError):  # the writer of the image may just have ended
+            os.kill(pid, signal.SIGSTOP)
     await_death([rank])
     await_recovery(job, 1)
     os.kill(keeper, signal.SIGCONT)

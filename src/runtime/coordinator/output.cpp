@@ -32,10 +32,10 @@ void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
     const bool plain = at.column == 0 && source.shown <= Position(at.lines, 0);
     const std::string_view lines = bytes.substr(0, (plain ? bytes.rfind('\n') : end) + 1);
     bytes.remove_prefix(lines.size());
-    const bool inserted = stream == Stream::kErr && follow_errors(rank, lines);
+    const bool unseen = stream == Stream::kErr ? follow_errors(rank, lines) : follow_output(rank, lines);
     if (plain) {
       print_lines(rank, stream, lines);
-    } else if (inserted) {
+    } else if (unseen) {
       print_lines(rank, stream, at.held.append(lines));
     } else {
       at.held.append(lines);
@@ -51,6 +51,20 @@ void OutputMerger::add(int rank, Stream stream, std::string_view bytes) {
   at.held.append(bytes);
   at.column += bytes.size();
   if (at.held.size() >= kLongestHeldLine) show_held(rank, stream);
+}
+
+bool OutputMerger::follow_output(int rank, std::string_view lines) {
+  const Source& source = sources_[rank][static_cast<int>(Stream::kOut)];
+  const store::OutputMark& at = source.at;
+  Openings& openings = openings_[rank];
+  if (at.held.size() != at.column) {
+    openings.note_unknown(at.lines);
+    return false;
+  }
+  std::string joined;
+  if (!at.held.empty()) lines = joined.append(at.held).append(lines);
+  openings.note(lines);
+  return at.lines < source.shown.first && openings.is_new(at.lines, lines);
 }
 
 bool OutputMerger::follow_errors(int rank, std::string_view bytes) {
@@ -135,6 +149,7 @@ OutputMerger::Marks OutputMerger::marks(int rank) const { return {sources_[rank]
 
 void OutputMerger::rewind(int rank, const Marks& marks) {
   waiting_.erase(rank);
+  if (openings_.contains(rank)) openings_[rank].rewind();
   for (const Stream stream : {Stream::kOut, Stream::kErr}) {
     const store::OutputMark& mark = sources_.at(rank)[static_cast<int>(stream)].at = marks[static_cast<int>(stream)];
     if (mark.lines != 0 || mark.column != 0) note_writer(rank, stream);

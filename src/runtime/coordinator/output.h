@@ -1,7 +1,8 @@
 // Merges the ranks' output line by line, with no I/O, and remembers how much of it has been shown. After a rollback the
 // ranks write some lines again, and these are dropped. Lines are counted, not bytes, since a repeated line may differ
-// in a time stamp. Standard error also holds lines that belong to one life only, such as a dying rank's last words or a
-// library's complaint about a peer. So there the count is corrected, by matching the lines' letters.
+// in a time stamp; but one that is plainly new is shown all the same (openings.h). Standard error also holds lines that
+// belong to one life only, such as a dying rank's last words or a library's complaint about a peer. So there the count
+// is corrected, by matching the lines' letters.
 #pragma once
 
 #include <array>
@@ -11,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/coordinator/openings.h"
 #include "runtime/protocol/messages.h"
 #include "store/manifest.h"
 
@@ -48,6 +50,7 @@ class OutputMerger {
   };
 
   // These return true for a line that has not been shown, although later ones have.
+  bool follow_output(int rank, std::string_view lines);
   bool follow_errors(int rank, std::string_view bytes);
   static bool realign(Source& source, std::deque<std::uint64_t>& shown, std::uint64_t letters);
   void note_writer(int rank, Stream stream);
@@ -57,6 +60,7 @@ class OutputMerger {
   std::vector<std::array<Source, 2>> sources_;
   std::map<int, std::vector<std::pair<Stream, std::string>>> waiting_;
   std::map<int, Wording> wordings_;
+  std::map<int, Openings> openings_;
   bool tagged_;
   Print print_;
   // For each stream, the only rank that has written to it, or kNoRank if several have.

@@ -120,6 +120,19 @@ TEST(Output, AnotherLauncherKnowsThatSeveralRanksWrite) {
   EXPECT_EQ(printed, "whole\n");
 }
 
+TEST(Output, ResultsAreShownAlthoughFewerLinesCameBeforeThem) {
+  std::string printed;
+  OutputMerger merger(1, false, [&](Stream, std::string_view bytes) { printed += bytes; });
+  const std::string first = "9:59 step 1 on alpha\n0x1fe\nstep 2\nstep 3\nstep 4\nstep 5\n";
+  merger.add(0, Stream::kOut, first);
+  for (int rollback = 0; rollback < 2; ++rollback) {
+    merger.rewind(0, {});
+    merger.add(0, Stream::kOut, "10:01 step 1 on beta\n0xabc\nener");
+    merger.add(0, Stream::kOut, "gy 7\nenergy 8\n");
+  }
+  EXPECT_EQ(printed, first + "energy 7\nenergy 8\n");
+}
+
 TEST(Output, LastWordsHideNoLaterError) {
   std::string printed;
   OutputMerger merger(1, false, [&](Stream, std::string_view bytes) { printed += bytes; });
