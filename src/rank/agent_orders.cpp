@@ -8,7 +8,6 @@
 #include "rank/loader_paths.h"
 #include "snapshot/identity.h"
 #include "snapshot/rollback/rollback.h"
-#include "snapshot/sharing.h"
 
 namespace belay::rank {
 namespace {
@@ -140,8 +139,6 @@ void Agent::obey(const control::Save& save) {
   std::optional<snapshot::Restored> restored;
   try {
     regions_.save(options.excluded_memory);
-    // Which ranks the other processes are is not known here, so all that share anything join the host's first.
-    if (snapshot::shares_a_mapped_file(kGuestMemory)) reply.together.push_back({rank_, *first_neighbour_});
     const std::string folder = parent_path(save.objects);
     const snapshot::rollback::Interval interval = snapshot::rollback::begin_interval(folder, rank_, save.checkpoint);
     interval_begun_ = true;
@@ -151,6 +148,8 @@ void Agent::obey(const control::Save& save) {
     options.excluded_descriptors.insert(options.excluded_descriptors.end(), {daemon_.fd(), interval.descriptor});
     snapshot::Saved saved = snapshot::save(*pause_, options);
     if (auto* writer = std::get_if<snapshot::Writer>(&saved)) {
+      // Which ranks those are is not known here, so all that need any join the host's first.
+      if (writer->needs_neighbours()) reply.together.push_back({rank_, *first_neighbour_});
       writer_.emplace(std::move(*writer));
     } else {
       restored = std::get<snapshot::Restored>(saved);

@@ -23,13 +23,13 @@ bool is_surely_private(const snapshot::Mapping& mapping) {
 }  // namespace
 
 bool may_share_host_memory(snapshot::Range ignored) {
-  return std::ranges::any_of(snapshot::own_shared_mappings({&ignored, 1}), [](const snapshot::Mapping& mapping) {
+  return std::ranges::any_of(snapshot::own_shared_mappings(ignored), [](const snapshot::Mapping& mapping) {
     return mapping.path.starts_with(kHostMemory) && !is_surely_private(mapping);
   });
 }
 
 void claim_host_memory(const Daemon& daemon, std::uint64_t epoch, int old_host, snapshot::Range ignored) {
-  for (const snapshot::Mapping& mapping : snapshot::own_shared_mappings({&ignored, 1})) {
+  for (const snapshot::Mapping& mapping : snapshot::own_shared_mappings(ignored)) {
     if (!mapping.path.starts_with(kHostMemory) || !mapping.has_name() || !mapping.is_writable()) continue;
     const Mapping claim(daemon.share_memory(fmt::format("claim-{}-{}", epoch, mapping.path), sizeof(int), INT_MAX));
     const int own = old_host + 1;

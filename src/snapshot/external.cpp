@@ -14,6 +14,7 @@
 #include "snapshot/identity.h"
 #include "snapshot/interpose/clocks.h"
 #include "snapshot/interpose/ids.h"
+#include "snapshot/sharing.h"
 #include "snapshot/writer.h"
 
 namespace belay::snapshot {
@@ -102,7 +103,7 @@ Saved save_externally(const SaveOptions& options) {
     taken.get() == fd ? void(taken.release()) : void(arch::syscall(SYS_dup3, taken.get(), fd, O_CLOEXEC));
   }
   if (outcome != "saved") throw Failure(std::string(words.rest()));
-  return finished_writer(words.number());
+  return finished_writer(words.number(), shares_a_mapped_file(own_shared_mappings()));
 }
 
 }  // namespace belay::snapshot

@@ -55,18 +55,16 @@ std::string written_by(const std::string& process, const FileSet& files) {
 
 }  // namespace
 
-std::vector<Mapping> own_shared_mappings(std::span<const Range> ignored) {
+std::vector<Mapping> own_shared_mappings(Range ignored) {
   std::vector<Mapping> mappings = mappings_shared_by(own_proc(""));
-  std::erase_if(mappings, [&](const Mapping& mapping) {
-    return std::ranges::any_of(ignored, [&](const Range& range) { return range.contains(mapping.range.begin); });
-  });
+  std::erase_if(mappings, [&](const Mapping& mapping) { return ignored.contains(mapping.range.begin); });
   return mappings;
 }
 
-void refuse_nameless_sharing(std::span<const OpenFile> unlinked_files, std::span<const Range> ignored) {
+void refuse_nameless_sharing(std::span<const Mapping> mappings, std::span<const OpenFile> unlinked_files) {
   FileSet files;
-  for (const Mapping& mapping : own_shared_mappings(ignored)) {
-    if (!mapping.has_name() && mapping.stays_shared()) files.emplace(mapping.inode, mapping.path);
+  for (const Mapping& mapping : mappings) {
+    if (!mapping.has_name()) files.emplace(mapping.inode, mapping.path);
   }
   for (const OpenFile& file : unlinked_files) {
     if ((file.flags & O_ACCMODE) != O_WRONLY) files.emplace(file.status.st_ino, file.path);
@@ -82,9 +80,9 @@ void refuse_nameless_sharing(std::span<const OpenFile> unlinked_files, std::span
   }
 }
 
-bool shares_a_mapped_file(Range ignored) {
+bool shares_a_mapped_file(std::span<const Mapping> mappings) {
   FileSet files;
-  for (const Mapping& mapping : own_shared_mappings({&ignored, 1})) {
+  for (const Mapping& mapping : mappings) {
     if (mapping.has_name() && mapping.is_writable()) files.emplace(mapping.inode, mapping.path);
   }
   const auto is_one = [&](const Mapping& mapping) { return files.contains({mapping.inode, mapping.path}); };

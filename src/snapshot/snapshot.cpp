@@ -115,11 +115,6 @@ Saved save(Pause& pause, const SaveOptions& options) {
   current_record = record.get();
   auto writer = std::make_unique<Writer::State>();
   const std::vector<Range> views = record->descriptors.views();
-  std::vector<Range> ignored = views;
-  for (const auto* more : {&options.excluded_memory, &pause.foreign()}) {
-    ignored.insert(ignored.end(), more->begin(), more->end());
-  }
-  refuse_nameless_sharing(record->descriptors.unlinked_files(), ignored);
   heap::trim();
 
   // The heap must not change its mappings between the survey and the clone, so after a change the survey is repeated.
@@ -131,7 +126,11 @@ Saved save(Pause& pause, const SaveOptions& options) {
   };
   writer->in_scratch(survey);
   record->shared_mappings = shared_mappings(areas, views);
-  if (!record->shared_mappings.empty()) writer->in_scratch(survey);
+  if (!record->shared_mappings.empty() || !record->descriptors.unlinked_files().empty()) {
+    refuse_nameless_sharing(record->shared_mappings, record->descriptors.unlinked_files());
+    writer->shares_a_mapped_file = shares_a_mapped_file(record->shared_mappings);
+    writer->in_scratch(survey);
+  }
 
   const WriterJob job{options, areas, record->descriptors.written_files(),
                       !record->descriptors.are_all_standard_streams(), reinterpret_cast<std::uintptr_t>(enter_image)};

@@ -74,6 +74,8 @@ class Writer {
 
   // Polls as POLLHUP when the writer has ended.
   int fd() const;
+  // Whether the process maps a file together with others on its host. On two hosts they would miss each other's stores.
+  bool needs_neighbours() const;
   // Waits until the image is whole and synced, and returns the bytes that it added to the disk. Or throws a Failure.
   std::uint64_t result();
 

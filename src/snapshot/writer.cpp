@@ -321,8 +321,9 @@ void start_writer(Writer::State& state, const WriterJob& job) {
   });
 }
 
-Writer finished_writer(std::uint64_t bytes) {
+Writer finished_writer(std::uint64_t bytes, bool shares_a_mapped_file) {
   auto state = std::make_unique<Writer::State>();
+  state->shares_a_mapped_file = shares_a_mapped_file;
   open_mailbox(*state);
   state->mailbox->bytes = bytes;
   state->mailbox->done = true;
@@ -340,6 +341,8 @@ Writer& Writer::operator=(Writer&&) noexcept = default;
 Writer::~Writer() = default;
 
 int Writer::fd() const { return state_->pipe.get(); }
+
+bool Writer::needs_neighbours() const { return state_->shares_a_mapped_file; }
 
 std::uint64_t Writer::result() {
   const int status = reap(*state_);

@@ -31,6 +31,7 @@ struct Writer::State {
   Mailbox* mailbox = nullptr;
   Fd pipe;
   pid_t pid = 0;
+  bool shares_a_mapped_file = false;
 };
 
 struct WriterJob {
@@ -45,7 +46,7 @@ struct WriterJob {
 void start_writer(Writer::State& state, const WriterJob& job);
 
 // For an image that is whole already.
-Writer finished_writer(std::uint64_t bytes);
+Writer finished_writer(std::uint64_t bytes, bool shares_a_mapped_file);
 
 // In a restored process, which has none of what `state` owns, and may be on a host with another disk.
 void forget_writer(Writer::State& state);
