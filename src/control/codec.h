@@ -143,8 +143,8 @@ void get(Decoder& in, T& value) {
   } else if constexpr (kIs<T, std::optional>) {
     const std::size_t count = in.get_array();
     if (count > 1) Decoder::refuse();
-    value.reset();
-    if (count == 1) detail::get(in, value.emplace());
+    if (count == 0) return value.reset();
+    detail::get(in, value.emplace());
   } else if constexpr (kIs<T, std::variant>) {
     get_alternative(in, value, std::make_index_sequence<std::variant_size_v<T>>());
   } else if constexpr (Tuple<T> || FixedArray<T>) {
