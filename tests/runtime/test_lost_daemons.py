@@ -94,19 +94,39 @@ def test_two_names_of_one_host_need_no_partner(job):
     assert os.listdir("local") == []
 
 
-def test_a_copy_from_a_failed_checkpoint_is_not_taken_for_one_of_the_same_number(cluster, tmp_path):
-    a, b = cluster.hosts
-    ssh = tmp_path / "ssh"
+def checkpointed_on_own_disks(cluster, workspace):
+    """A job whose launcher and daemons each have their own fault points."""
+    ssh = workspace / "ssh"
     ssh.write_text('#!/bin/bash\nexec ssh "${@:1:$#-1}" "export BELAY_FAULTS=/run/faults; ${!#}"\n')
     ssh.chmod(0o755)
-
-    def arm(host, point, fault):
-        cluster.command("sh", "-c", f"mkdir -p /run/faults; printf {fault} >/run/faults/{point}", on=host)
-
-    job = cluster.job(tmp_path)
-    options = "--hosts", f"{a},{b}", "--ssh", ssh, "--local-dir", "/run/local"
+    job = cluster.job(workspace)
+    options = "--hosts", ",".join(cluster.hosts), "--ssh", ssh, "--local-dir", "/run/local"
     advance(job.run(*options, JOB, "solver", env={**os.environ, "BELAY_FAULTS": "/run/faults"})).checkpoint()
-    arm(cluster.head, "commit-sync", "full")
+    wait_until(lambda: len(list(job.folder.glob("checkpoints/1/rank-*"))) == 2, "the images to reach the job's folder")
+    return job
+
+
+def arm(cluster, host, point, fault):
+    cluster.command("sh", "-c", f"mkdir -p /run/faults; printf {fault} >/run/faults/{point}", on=host)
+
+
+def test_a_checkpoint_that_never_reached_the_folder_pushes_out_no_whole_one(cluster, tmp_path):
+    job = checkpointed_on_own_disks(cluster, tmp_path)
+    job.belay("migrate", "--mpi", "auto")  # which waits for the pruning
+    # Neither the rank's host nor its partner can rename its copy into place.
+    (job.folder / "checkpoints/2").mkdir(0o700)
+    (job.folder / "checkpoints/2/rank-1").touch()
+    job.checkpoint()
+    wait_until(lambda: "has not reached the job's folder" in job.stderr, "the copies to fail")
+    (job.folder / "checkpoints/2/rank-1").unlink()
+    job.checkpoint("--stop")
+    job.wait(75)
+    assert checkpoints(job) == [1, 3]
+
+
+def test_a_copy_from_a_failed_checkpoint_is_not_taken_for_one_of_the_same_number(cluster, tmp_path):
+    job = checkpointed_on_own_disks(cluster, tmp_path)
+    arm(cluster, cluster.head, "commit-sync", "full")
     advance(job).checkpoint(status=1)
     wait_until(lambda: not (job.folder / "checkpoints/2").exists(), "the failed checkpoint to be removed")
     # As at a power cut, none of them gets to clear up.
@@ -116,7 +136,7 @@ def test_a_copy_from_a_failed_checkpoint_is_not_taken_for_one_of_the_same_number
             os.kill(pid, signal.SIGSTOP)
     cluster.crash()
 
-    arm(b, "stage-publish", "kill")
+    arm(cluster, cluster.hosts[1], "stage-publish", "kill")
     advance(job.restart(), 30).checkpoint()
     await_recovery(job, 1)
     assert "goes back to checkpoint 2" in job.stderr and checkpoints(job) == [1, 2]

@@ -1,5 +1,7 @@
 #include "runtime/coordinator/archive.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/path.h"
 #include "snapshot/rollback/restore.h"
@@ -70,7 +72,22 @@ const store::Manifest& Archive::manifest(CheckpointId id) const {
   return usable_.at(id);
 }
 
+// Images on the hosts' own disks may have failed to reach the folder. The newest checkpoint's are known to be there.
+void Archive::reject_incomplete() try {
+  std::vector<CheckpointId> incomplete;
+  for (auto each = usable_.upper_bound(complete_up_to_); each != usable_.end() && each->first != newest(); ++each) {
+    const auto is_image = [](const std::string& name) { return name.starts_with(store::kImagePrefix); };
+    const auto images = std::ranges::count_if(list_folder(store::checkpoint_path(folder_, each->first)), is_image);
+    if (images < std::ssize(each->second.ranks)) incomplete.push_back(each->first);
+  }
+  for (const CheckpointId id : incomplete) reject(id);
+  complete_up_to_ = newest();
+} catch (const Failure&) {
+  return;  // They are looked at again after the next commit.
+}
+
 void Archive::prune(int keep, io::Action then) {
+  if (groups_.empty()) reject_incomplete();
   // A group's checkpoint replaces none of the whole job's, and the oldest of those may be the anchor in use.
   while (groups_.empty() && std::ssize(whole_) > keep) {
     usable_.erase(*whole_.begin());

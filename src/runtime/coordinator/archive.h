@@ -56,11 +56,14 @@ class Archive {
   io::Worker& worker() { return worker_; }
 
  private:
+  void reject_incomplete();
+
   std::string folder_;
   std::optional<store::FolderLock> lock_;
   std::string run_;
   bool made_ = false;
   CheckpointId next_id_ = 1;
+  CheckpointId complete_up_to_ = kNoCheckpoint;
   std::map<CheckpointId, store::Manifest> usable_;
   std::set<CheckpointId> whole_;                                  // those, and the ones of the course that was left
   std::map<int, std::shared_ptr<const store::Manifest>> groups_;  // by rank
