@@ -293,6 +293,22 @@ TEST_F(RollBack, RefusesAListThatItHoldsOpenOnlyIfOthersAppendWhileItRuns) {
   EXPECT_HAS(refusal(request(2)), "others have appended to it too");
 }
 
+TEST_F(RollBack, TakesItsOwnListBackAfterARunThatWasForcedPastAnother) {
+  const std::string log = work + "/log";
+  put_file(log, "first\n");
+  start_ranks(1);
+  const Tree before = checkpoint(1);
+  tell(0, append_a_line);
+  put_file(log, std::string(1000, '-'));
+  Request forced = request(1);
+  forced.force = true;
+  restart(forced);
+  tell(0, append_a_line);
+  put_file(log, "first\nline\n");
+  restart(request(1));
+  EXPECT_TRUE(read_tree(work) == before);
+}
+
 TEST(SyncBudget, AllowsABurstAndThenAHundredthOfTheTime) {
   SyncBudget budget;
   budget.on_sync(kSecond / 100);

@@ -163,7 +163,8 @@ class Planner {
           .length = note.number, .mode = modes_.at(home), .fingerprint = note.fingerprint, .modified = note.modified};
     }
     content.held |= note.held;
-    content.shared |= Span{content.length, note.grown_to}.size() > content.growth;
+    // From the writer's own first look, since an earlier restart may have been told to leave the file alone.
+    if (Span{note.number, note.grown_to}.size() > content.growth) content.shared = true;
     content.growth = Span::of(content.growth, note.growth).end;
     if (!note.fingerprint) content.fingerprint.reset();
     content.mapped |= note.mapped;
