@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kMostOpenings = 1024;
 constexpr std::size_t kLongestOpening = 100;
 
-// Empty if it has none.
+// Empty if it has none, which is an opening like any other.
 std::string_view first_word(std::string_view line) {
   line = line.substr(0, kLongestOpening);
   std::size_t start = 0, letters = 0;
@@ -46,8 +46,7 @@ void Openings::note(std::string_view lines) {
 void Openings::note_unknown(std::uint64_t number) { known_from_ = std::max(known_from_, number + 1); }
 
 bool Openings::is_new(std::uint64_t number, std::string_view line) const {
-  const std::string_view word = first_word(line);
-  return number >= known_from_ && !word.empty() && !earlier_.contains(std::hash<std::string_view>()(word));
+  return number >= known_from_ && !earlier_.contains(std::hash<std::string_view>()(first_word(line)));
 }
 
 }  // namespace belay::runtime

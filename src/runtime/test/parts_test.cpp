@@ -133,6 +133,15 @@ TEST(Output, ResultsAreShownAlthoughFewerLinesCameBeforeThem) {
   EXPECT_EQ(printed, first + "energy 7\nenergy 8\n");
 }
 
+TEST(Output, BareNumbersAreNoRepeatsOfWords) {
+  std::string printed;
+  OutputMerger merger(1, false, [&](Stream, std::string_view bytes) { printed += bytes; });
+  merger.add(0, Stream::kOut, "step 1\nstep 2\nstep 3\n");
+  merger.rewind(0, {});
+  merger.add(0, Stream::kOut, "step 1\n3.14\n");
+  EXPECT_EQ(printed, "step 1\nstep 2\nstep 3\n3.14\n");
+}
+
 TEST(Output, LastWordsHideNoLaterError) {
   std::string printed;
   OutputMerger merger(1, false, [&](Stream, std::string_view bytes) { printed += bytes; });
