@@ -46,9 +46,14 @@ def check_leftovers(trial):
     trial.await_no_process()
     if trial.cluster:
         trial.cluster.assert_idle()
-    # Only a daemon that ends in good order clears the --local-dir.
+    # A daemon that is killed together with its keeper cannot clear the --local-dir.
     litter = [*trial.machine.litter(), *(() if trial.struck_at_the_end else trial.home.glob("belay-*"))]
     assert not litter, f"left behind: {litter}"
+
+
+def a_copy_met_a_full_disk(trial):
+    """That checkpoint is committed on the hosts' own disks, and rightly counts as damaged in the job's folder."""
+    return re.search("has not reached the job's folder.*No space left", trial.errors.read_text())
 
 
 def check_messages(trial, expected):
@@ -57,7 +62,8 @@ def check_messages(trial, expected):
     for line in text.splitlines():
         assert not line.startswith("WRONG"), line
         if line.startswith("belay: "):
-            assert not re.search(r"damaged|SIG(SEGV|BUS|ABRT|ILL|FPE)|hung", line), line
+            assert not re.search(r"SIG(SEGV|BUS|ABRT|ILL|FPE)|hung", line), line
+            assert "damaged" not in line or a_copy_met_a_full_disk(trial), line
             assert not (trial.plan.replayable and FALLBACK.search(line) and not GOOD_CAUSE.search(line)), line
     # An MPI library and ssh have their own say when a peer dies, so there may be more lines than the program's.
     lost = [line for line in expected.splitlines(keepends=True) if line not in text]
@@ -67,7 +73,7 @@ def check_messages(trial, expected):
 def judge(trial):
     check_leftovers(trial)
     if trial.status()["checkpoints"]:
-        assert trial.finish(trial.begin("verify")), "a checkpoint is damaged"
+        assert trial.finish(trial.begin("verify")) or a_copy_met_a_full_disk(trial), "a checkpoint is damaged"
     undisturbed = trial.home / "undisturbed"
     undisturbed.mkdir()
     # The layout is the trial's first, which decides the order of sums.
