@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import belay, program, command, program
+from harness import belay, command, program
 
 SUITES = sorted({program(f"mpi_{source.parent.name}") for source in Path(__file__).parent.glob("*/*.cpp")})
 SHAPES = [(1, "auto"), (2, "auto"), (3, "mpich"), (4, "openmpi"), (5, "auto"), (8, "auto")]
