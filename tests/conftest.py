@@ -1,5 +1,6 @@
 import pytest
 
+from cluster.hosts import Cluster
 from harness import Job
 
 
@@ -13,3 +14,16 @@ def job(tmp_path):
     started = Job(tmp_path)
     yield started
     started.close()
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(request):
+    """As many hosts as the module's HOSTS says."""
+    with Cluster(getattr(request.module, "HOSTS", 5)) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    yield shared_cluster
+    shared_cluster.reset()

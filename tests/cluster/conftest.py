@@ -4,21 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from cluster.hosts import USER, Cluster
+from cluster.hosts import USER
 from cluster.slurm import Slurm
 from harness import BELAY
-
-
-@pytest.fixture(scope="module")
-def shared_cluster():
-    with Cluster(5) as started:
-        yield started
-
-
-@pytest.fixture
-def cluster(shared_cluster):
-    yield shared_cluster
-    shared_cluster.reset()
 
 
 @pytest.fixture(scope="module")

@@ -6,21 +6,8 @@ import time
 
 import pytest
 
-from cluster.hosts import Cluster
 from harness import alive, stopped, wait_until
 from runtime.jobs import JOB, advance, await_death, await_recovery, checkpoints, finish, finish_solver, restarts
-
-
-@pytest.fixture(scope="module")
-def five_hosts():
-    with Cluster(5) as started:
-        yield started
-
-
-@pytest.fixture
-def cluster(five_hosts):
-    yield five_hosts
-    five_hosts.reset()
 
 
 def hosts_of(job):

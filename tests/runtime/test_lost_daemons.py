@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster.hosts import Cluster
 from harness import belay, command, family, parent_of, wait_until
 from runtime.jobs import JOB, advance, await_death, await_recovery, checkpoints, finish_solver, restarts
+
+HOSTS = 2
 
 # Sends datagrams that are not the token to a port.
 STRANGER = """
@@ -18,18 +19,6 @@ import os, socket, sys
 for data in (b"", b"0" * 64, os.urandom(32).hex().encode(), os.urandom(1000)):
     socket.socket(type=socket.SOCK_DGRAM).sendto(data, (sys.argv[1], int(sys.argv[2])))
 """
-
-
-@pytest.fixture(scope="module")
-def two_hosts():
-    with Cluster(2) as started:
-        yield started
-
-
-@pytest.fixture
-def cluster(two_hosts):
-    yield two_hosts
-    two_hosts.reset()
 
 
 def daemon_of(job, host=0):

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from cluster.hosts import Cluster
 from harness import wait_until
+
+HOSTS = 2
 
 PROLOGUE = """
 import ctypes, os, sys, time
@@ -92,18 +93,6 @@ def test_a_removed_file_that_all_only_read_is_saved(process):
         process.save()
     process.restore()
     assert process.finish() == "b'names'\nb'names'\n"
-
-
-@pytest.fixture(scope="module")
-def two_hosts():
-    with Cluster(2) as started:
-        yield started
-
-
-@pytest.fixture
-def cluster(two_hosts):
-    yield two_hosts
-    two_hosts.reset()
 
 
 def test_ranks_that_map_one_file_restart_on_one_host(cluster, tmp_path):
