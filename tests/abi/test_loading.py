@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from abi.compilers import ABIS, VENDORS, build
+from abi.compilers import ABIS, HERE, VENDORS, build
 from harness import BUILD, belay, command
 
 HELLO = "2 ranks of Belay\n"
@@ -32,6 +32,23 @@ def test_script_that_sets_the_library_path(abi):
 def test_plug_in_loaded_by_dlopen(abi):
     plug_in = build(abi, "mpicc", "hello.c", "-shared", "-fPIC")
     assert run(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{plug_in}').hello(0)").stdout == HELLO
+
+
+@pytest.mark.parametrize("abi", VENDORS)
+def test_rank_compiles_with_its_vendors_wrapper(abi):
+    script = f'mpicc.{abi} "$0" -o hello.$BELAY_RANK && ./hello.$BELAY_RANK'
+    assert run("sh", "-c", script, HERE / "hello.c").stdout == HELLO
+
+
+@pytest.mark.parametrize("tool", ["ompi_info --version", "mpirun.openmpi --version", "mpichversion"])
+def test_vendors_tool_says_in_a_rank_what_it_says_outside(tool):
+    assert belay("run", "-n", 1, *tool.split()).stdout == command(*tool.split()).stdout != ""
+
+
+def test_program_that_lists_open_mpis_inner_libraries_loads_none_of_them():
+    program = build("openmpi", "mpifort", "scratch_unit.f90", "-Wl,--no-as-needed")
+    assert "libopen-pal" in command("ldd", program).stdout
+    assert not re.search("libopen-.* => /(usr/)?lib/", belay("run", "-n", 1, "ldd", program).stdout)
 
 
 @pytest.mark.parametrize("name", ["libmpich.so", SYSTEM_LIBRARIES / "libmpi.so.40", SYSTEM_LIBRARIES / "libmpich.so"])

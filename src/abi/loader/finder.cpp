@@ -3,7 +3,8 @@
 //
 // A search path could not do this: DT_RPATH, a script that sets LD_LIBRARY_PATH, and dlopen of a full path all beat it.
 // The names that Belay stands in for are the links in lib/belay, beside this library, so a site can add its own.
-// Those in lib/belay/fallback yield to a real library, if there is one.
+// Those in lib/belay/fallback yield to a real library, if there is one. The libraries' own tools, which a rank may run
+// to compile code or to learn a version, keep the real libraries.
 //
 // This code runs inside the loader, in every process of a job. It has no libc and may only make raw system calls.
 #include <fcntl.h>
@@ -89,6 +90,7 @@ constinit Text scratch;
 char** arguments = nullptr;
 char** variables = nullptr;
 bool starting = true;
+bool has_stood_in = false;
 std::size_t tls_needed = 0;
 
 char** find_variable(string_view name_and_sign) {
@@ -125,6 +127,19 @@ bool find_stand_in_for_target(const char* path) {
   const bool resolved = scratch.read_link(answer.c_str());
   arch::syscall(SYS_close, fd);
   return resolved && find_stand_in(file_name(scratch.view()));
+}
+
+// These print what only the real library knows.
+bool program_describes_its_library() {
+  if (!scratch.read_link("/proc/self/exe")) return false;
+  const string_view program = file_name(scratch.view());
+  return program == "ompi_info" || program == "mpichversion";
+}
+
+bool may_stand_in(string_view name) {
+  // Open MPI's compiler wrappers and its mpirun use these libraries, but not MPI.
+  if (name.starts_with("libopen-")) return has_stood_in;
+  return name.starts_with("libmpi") && (has_stood_in || !program_describes_its_library());
 }
 
 std::size_t tls_size(const char* library) {
@@ -181,11 +196,12 @@ BELAY_EXPORT unsigned la_version(unsigned version) {
 BELAY_EXPORT char* la_objsearch(const char* path, uintptr_t*, unsigned stage) {
   const string_view name = file_name(path);
   if (name == kCoreLibrary) return (answer.clear() << library_folder.view() << name).c_str();
-  if (!name.starts_with("libmpi") && !name.starts_with("libopen-")) return const_cast<char*>(path);
+  if (!may_stand_in(name)) return const_cast<char*>(path);
   const bool is_path = name.data() != path;
   const bool not_installed = stage == LA_SER_DEFAULT && !exists(path);  // the loader's cache has failed already
   const bool found = find_stand_in(name) || (is_path && find_stand_in_for_target(path)) ||
                      (not_installed && find_stand_in(name, "belay/fallback/"));
+  has_stood_in |= found;
   return found ? answer.c_str() : const_cast<char*>(path);
 }
 
