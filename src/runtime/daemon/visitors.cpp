@@ -45,7 +45,9 @@ void LocalHost::greet(Visitor& visitor, std::string_view bytes) {
   }
   if (!crew_.expects(hello->rank)) {
     return notify(notice::Fatal{fmt::format(
-        "a second process of {} has called MPI_Init; give each MPI program a `belay run` of its own", who)});
+        "a second process of {} has called MPI_Init; start each MPI program by a `belay run` of its own, in place of "
+        "any mpirun",
+        who)});
   }
   visitor.rank = hello->rank;
   targets_[hello->rank] = {hello->rank, visitor.pid, hello->layout};
