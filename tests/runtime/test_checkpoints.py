@@ -234,6 +234,16 @@ def test_a_job_whose_status_finds_no_room_is_still_seen(job):
     assert job.launcher.wait(PATIENCE) == 0
 
 
+def test_periodic_checkpoints_that_wait_for_mpi_init_say_so_and_then_begin(job):
+    script = f"until [ -e go ]; do sleep 0.1; done; exec {JOB} solver"
+    job.spawn(BELAY, "run", "-n", 2, "--dir", job.folder, "--every", "50ms", "sh", "-c", script)
+    wait_until(lambda: "no rank has called MPI_Init" in job.stderr, "a word on the missing checkpoints")
+    (job.workspace / "go").touch()
+    wait_until(lambda: checkpoints(job), "a checkpoint")
+    finish_solver(job, 2)
+    assert len(messages(job.stderr)) == 1
+
+
 def test_one_resume_line_serves_every_requeue(job):
     line = ["-n", 2, "--resume", JOB, "solver"]
     for requeue in range(6):

@@ -14,6 +14,7 @@ using std::chrono::seconds;
 
 // For the ranks of a job that has just started to reach MPI_Init.
 constexpr seconds kInitPatience{5};
+constexpr seconds kLongestUnsavedStart{60};
 constexpr seconds kSwitchPatience{120};
 constexpr seconds kLongestRetry{60};
 constexpr const char* kNotInitialised = "not every rank has reached MPI_Init, and only an MPI program can be saved";
@@ -178,6 +179,17 @@ void Supervisor::reattach(const std::string& mpi) {
         again.error.empty() ? done(again, error) : await_cause(again.error);
       });
     });
+  });
+}
+
+// A serial build that was started by mistake must not run for days in the belief that it is being saved.
+void Supervisor::watch_for_init() {
+  const auto interval = checkpoint_interval(state_.options, {services_.now(), {}, 1, 0});
+  if (!interval) return;
+  periodic_.set(std::clamp<Duration>(*interval, kInitPatience, kLongestUnsavedStart), [this] {
+    if (joined_ || state_.phase != Phase::kStarting) return;
+    services_.say(
+        "no checkpoints are being taken: no rank has called MPI_Init yet, and only an MPI program can be saved");
   });
 }
 

@@ -114,6 +114,7 @@ void Supervisor::start_ranks(const Sources& sources, std::uint64_t input_offset)
   rescued_.clear();
   unrepeatable_.clear();
   services_.started();
+  if (sources.empty()) watch_for_init();
   attach({}, [this](const Answer& answer) { on_attached(answer); });
   await_end();
 }

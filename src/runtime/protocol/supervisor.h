@@ -137,6 +137,7 @@ class Supervisor {
   void switch_library();
   void reattach(const std::string& mpi);
   void complete(const std::string& error, CheckpointId id);
+  void watch_for_init();
   void plan_checkpoints();
   void try_to_stop(Duration retry);
 
