@@ -5,17 +5,24 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <utility>
 
+#include "arch/cpu.h"
 #include "arch/timing.h"
-#include "transport/shm/ring.h"
 
 namespace belay::transport {
 
+// Changes with each frame that the reader takes. It must lie far from all that the writer uses: a processor that
+// fetches lines on a guess would make the reader seem near.
+using Echo = std::atomic<std::uint64_t>;
+
 class Distance {
  public:
-  bool is_far(RingWriter& ring) {
+  bool is_far(const Echo& echo) {
     if (--until_trial_ < 0) [[unlikely]]
-      measure(ring);
+      measure(echo);
     return votes_ > 0;
   }
 
@@ -24,11 +31,11 @@ class Distance {
   static constexpr int kUsesPerTrial = 60;
   static constexpr int kUsesPerTrialInDoubt = 3;
 
-  [[gnu::noinline]] void measure(RingWriter& ring) {
+  [[gnu::noinline]] void measure(const Echo& echo) {
     until_trial_ = kUsesPerTrialInDoubt;
-    bool came_from_reader = false;
-    const std::uint64_t from_reader = arch::ticks_for([&] { came_from_reader = ring.ask_reader(); });
-    if (!came_from_reader) return;
+    std::uint64_t heard = 0;
+    const std::uint64_t from_reader = arch::ticks_for([&] { heard = echo.load(std::memory_order_relaxed); });
+    if (std::exchange(heard_, heard) == heard) return;  // the line was still here
 
     alignas(arch::kCacheLine) static volatile char line[arch::kCacheLine];
     line[0] = 0;  // or it would be the page of zeros, which other processes keep in their caches
@@ -41,6 +48,7 @@ class Distance {
 
   int until_trial_ = 0;
   int votes_ = 0;
+  std::uint64_t heard_ = 0;
 };
 
 }  // namespace belay::transport

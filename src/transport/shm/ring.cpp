@@ -35,7 +35,7 @@ RingWriter::RingWriter(std::byte* memory, std::size_t bytes, RingProgress* progr
   const std::uint64_t behind = position(std::min(at_ + footprint(bytes), end_));  // that line must be free too
   if (behind >= consumed_ + size) {
     if (arch::ticks() - found_full_at_ < kTicksBetweenAsking) return false;
-    ask_reader();
+    consumed_ = progress_->consumed.load(std::memory_order_acquire);
   }
   stop_ = begin_ + std::min<std::uint64_t>(consumed_ + size - lap_start_, size);
   if (behind < consumed_ + size) return true;

@@ -84,13 +84,6 @@ class RingWriter : public RingEnd {
     for (std::size_t line = kLine; line < expected_; line += kLine) arch::prefetch_for_write(at_ + line);
   }
 
-  // Returns whether the reader has moved since it was last asked.
-  bool ask_reader() {
-    const std::uint64_t before = consumed_;
-    consumed_ = progress_->consumed.load(std::memory_order_acquire);
-    return consumed_ != before;
-  }
-
  private:
   // Lines are taken back from the reader before they are needed, but not the next few, which it is looking at.
   static constexpr std::size_t kLookAhead = 4 * kLine;
@@ -127,11 +120,14 @@ class RingReader : public RingEnd {
   };
   Frame front() const { return {at_ + sizeof(Word), word(at_).load(std::memory_order_acquire) ^ stamp_}; }
 
-  void pop(const Frame& frame) {
+  // Returns the bytes taken since the start.
+  std::uint64_t pop(const Frame& frame) {
     at_ += footprint(frame.bytes());
     if (at_ >= end_) [[unlikely]]
       begin_lap();
-    progress_->consumed.store(position(at_), std::memory_order_release);
+    const std::uint64_t taken = position(at_);
+    progress_->consumed.store(taken, std::memory_order_release);
+    return taken;
   }
 
   // Asks for the lines in this range of bytes from the front on.

@@ -74,6 +74,11 @@ std::byte* ShmTransport::ring_memory(std::size_t from, std::size_t to) const {
   return segment_ + geometry_.rings + (to * neighbours_.size() + from) * geometry_.ring_stride;
 }
 
+// No frame reaches the second half of the slack's last page.
+Echo& ShmTransport::echo(std::size_t from, std::size_t to) const {
+  return *reinterpret_cast<Echo*>(ring_memory(from, to) + geometry_.ring_stride - arch::kPageSize / 4);
+}
+
 std::atomic<std::uint32_t>* ShmTransport::openers(std::size_t to) const {
   const std::size_t ranks = neighbours_.size();
   return reinterpret_cast<std::atomic<std::uint32_t>*>(segment_ + geometry_.openers) + to * ranks;
@@ -92,6 +97,7 @@ std::atomic<std::uint32_t>* ShmTransport::openers(std::size_t to) const {
     if (opener == 0 || neighbours_[opener - 1].reader) continue;
     const std::size_t from = opener - 1;
     neighbours_[from].reader = RingReader(ring_memory(from, self_), geometry_.ring, &head(from, self_).progress);
+    neighbours_[from].echo = &echo(from, self_);
     senders_.push_back(&neighbours_[from]);
   }
 }
@@ -116,7 +122,7 @@ void ShmTransport::commit(int peer, std::size_t bytes) { neighbour(peer).lane.co
 
 bool ShmTransport::is_far(int peer) {
   Neighbour& to = neighbour(peer);
-  return to.lane.ring && to.distance.is_far(to.lane.ring);
+  return to.lane.ring && to.distance.is_far(echo(self_, place(to)));
 }
 
 [[gnu::always_inline]] inline void ShmTransport::take_frame(Neighbour& from, RingReader::Frame frame, Inlet& inlet) {
@@ -125,7 +131,9 @@ bool ShmTransport::is_far(int peer) {
   } else {
     inlet.on_frame(from.rank, frame.data(), frame.bytes());
   }
-  from.reader.pop(frame);
+  const std::uint64_t taken = from.reader.pop(frame);
+  // A ring that is hardly used keeps to its first page.
+  if (taken >= arch::kPageSize) from.echo->store(taken, std::memory_order_relaxed);
 }
 
 // A reader on the heels of a busy writer takes each line away while it is being written, which slows both to the

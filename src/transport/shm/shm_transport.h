@@ -47,7 +47,8 @@ class ShmTransport final : public Transport {
     RingProgress progress;
     SharedCopy copy;
   };
-  // The segment: mailboxes; for each rank the places of those that opened a ring to it; ring heads; rings.
+  // The segment: mailboxes; for each rank the places of those that opened a ring to it; ring heads; rings,
+  // each with its slack and its echo.
   struct Geometry {
     explicit Geometry(std::size_t ranks);
     std::size_t ring, fragment, longest_fragment, ring_stride;
@@ -61,6 +62,7 @@ class ShmTransport final : public Transport {
   };
   struct Neighbour {
     RingReader reader;
+    Echo* echo = nullptr;  // of that reader
     std::uint64_t left_alone_until = 0;
     std::uint64_t written_at_last_run = 0;
     Lane lane;
@@ -83,6 +85,7 @@ class ShmTransport final : public Transport {
   std::size_t place(const Neighbour& neighbour) const { return &neighbour - neighbours_.data(); }
   RingHead& head(std::size_t from, std::size_t to) const;
   std::byte* ring_memory(std::size_t from, std::size_t to) const;
+  Echo& echo(std::size_t from, std::size_t to) const;
   std::atomic<std::uint32_t>* openers(std::size_t to) const;
   void open_writer(Neighbour& to);
   void open_readers();
