@@ -63,7 +63,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def machine() -> str:
-    processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    cpu = dict(re.findall(r"^(.*?)\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+    processor = f"{cpu['model name']} (family {cpu['cpu family']}, model {cpu['model']})"
     mpich = re.findall(r"Version:\s*(\S+)", output_of(["mpichversion"]))[0]
     openmpi = output_of(["mpirun.openmpi", "--version"]).splitlines()[0].split()[-1]
     kernel = ".".join(os.uname().release.split(".")[:2])
