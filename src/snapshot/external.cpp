@@ -14,6 +14,7 @@
 #include "snapshot/identity.h"
 #include "snapshot/interpose/clocks.h"
 #include "snapshot/interpose/ids.h"
+#include "snapshot/libraries.h"
 #include "snapshot/sharing.h"
 #include "snapshot/writer.h"
 
@@ -95,6 +96,7 @@ Saved save_externally(const SaveOptions& options) {
     arch::syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);  // the parent is the package's program
     ++restore_count;
     clocks.restore();
+    renew_library_ids();
     note_standard_streams();
     return Restored{std::string(words.rest())};
   }

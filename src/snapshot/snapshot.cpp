@@ -13,6 +13,7 @@
 #include "snapshot/interpose/mutexes.h"
 #include "snapshot/interpose/next.h"
 #include "snapshot/interpose/proc_paths.h"
+#include "snapshot/libraries.h"
 #include "snapshot/process.h"
 #include "snapshot/sharing.h"
 #include "snapshot/signals.h"
@@ -66,6 +67,7 @@ void restore_files(Record& record) {
   try {
     renew_process_id();
     restore_files(record);
+    renew_library_ids();
     record.signals.restore_actions();
     record.clocks.restore();
     revive_threads(record.handoff.vdso);
@@ -110,6 +112,7 @@ void set_up() {
 }
 
 Saved save(Pause& pause, const SaveOptions& options) {
+  find_library_ids();
   if (!options.checkpointer.empty()) return save_externally(options);
   const auto record = std::make_unique<Record>(options);
   current_record = record.get();

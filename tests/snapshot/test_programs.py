@@ -40,6 +40,32 @@ def test_python_with_numpy_and_asyncio(process):
     assert process.finish() == "True\n"
 
 
+@pytest.mark.parametrize("gone", ["before the checkpoint", "after it"])
+def test_a_new_library_with_an_old_ones_inode_is_loaded_and_a_loaded_one_is_not_again(process, gone):
+    def compile_library(name, value):
+        command("cc", "-shared", "-xc", "-", "-o", process.folder / name, input=f"int value() {{ return {value}; }}")
+
+    for value, name in enumerate(("old.so", "next.so", "kept.so")):
+        compile_library(name, value)
+    old, new = process.folder / "old.so", process.folder / "new.so"
+    os.link(old, new)
+    (process.folder / "alias.so").symlink_to("kept.so")
+    process.start_python("""
+        from ctypes import CDLL
+        old, kept = CDLL("./old.so"), CDLL("./kept.so")
+        wait()
+        print(old.value(), CDLL("./new.so").value(), CDLL("./alias.so")._handle == kept._handle)
+    """)
+    if gone == "before the checkpoint":
+        old.unlink()
+    process.save()
+    process.kill()
+    old.unlink(missing_ok=True)
+    new.write_bytes((process.folder / "next.so").read_bytes())
+    process.restore()
+    assert process.finish() == "0 1 True\n"
+
+
 def test_fortran_units(process):
     command("gfortran", Path(__file__).with_name("scratch_unit.f90"), "-o", process.folder / "fortran")
     process.start("./fortran").save()
