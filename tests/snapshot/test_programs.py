@@ -66,6 +66,37 @@ def test_a_new_library_with_an_old_ones_inode_is_loaded_and_a_loaded_one_is_not_
     assert process.finish() == "0 1 True\n"
 
 
+def test_open_files_keep_their_numbers_and_no_other_file_shows_them(process):
+    process.start_python("""
+        import ctypes, sqlite3, struct, tempfile
+        libc = ctypes.CDLL(None)
+        def inode_by(name, *arguments):
+            status = ctypes.create_string_buffer(256)
+            assert getattr(libc, name)(*arguments, status) == 0
+            return struct.unpack_from("Q", status, 32 if name == "statx" else 8)[0]
+        scratch, log, database = tempfile.TemporaryFile(dir="."), open("log", "w"), sqlite3.connect("data")
+        database.execute("create table t (n)")
+        before = [os.fstat(file.fileno()) for file in (scratch, log)]
+        wait()
+        assert all(map(os.path.samestat, before, [os.fstat(scratch.fileno()), os.stat("log")]))
+        calls = [("stat", b"log"), ("lstat64", b"log"), ("__xstat64", 1, b"log"), ("__fxstat", 1, log.fileno()),
+                 ("statx", -100, b"log", 0, 0x7ff)]
+        assert {inode_by(*call) for call in calls} == {before[1].st_ino}
+        others = [os.stat(name) for name in ("log", "log.first", "log.second")]
+        assert len({(other.st_dev, other.st_ino) for other in others}) == 3
+        database.execute("insert into t values (1)")  # SQLite refuses if its file seems to have moved
+        database.commit()
+    """)
+    for life in "first", "second":
+        process.save(life)
+        process.kill()
+        for name in "log", "data":
+            (process.folder / name).rename(process.folder / f"{name}.{life}")
+            command("cp", "-a", process.folder / f"{name}.{life}", process.folder / name)
+        process.restore(life)
+    assert process.finish() == ""
+
+
 def test_fortran_units(process):
     command("gfortran", Path(__file__).with_name("scratch_unit.f90"), "-o", process.folder / "fortran")
     process.start("./fortran").save()

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/fd.h"
+#include "base/system_call.h"
 
 namespace belay::mpi {
 
@@ -15,7 +16,8 @@ bool locks_reach_all_hosts(int fd) try {
   const LockReach reach = lock_reach_of_type(system.f_type);
   if (reach != LockReach::as_mounted) return reach == LockReach::all_hosts;
   struct stat status {};
-  return fstat(fd, &status) == 0 &&
+  // After a restart, fstat() may name the device of the first host.
+  return system_call(SYS_fstat, fd, &status) == 0 &&
          is_mounted_with_global_locks(read_file("/proc/self/mountinfo"),
                                       fmt::format("{}:{}", major(status.st_dev), minor(status.st_dev)));
 } catch (const Failure&) {

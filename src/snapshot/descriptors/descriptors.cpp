@@ -122,6 +122,7 @@ SavedDescriptors::SavedDescriptors(const std::vector<int>& excluded) {
     description_of[file.number] = descriptions_.size();
     descriptions_.push_back({{number}, save_resource(file, files), -1, file.flags});
     if (!S_ISREG(file.status.st_mode)) continue;
+    known_numbers_[file.number] = known_numbers({file.status.st_dev, file.status.st_ino});
     if (is_unlinked(file.path)) {
       unlinked_files_.push_back(file);
     } else if ((file.flags & O_ACCMODE) != O_RDONLY) {
@@ -168,6 +169,12 @@ void SavedDescriptors::settle() const {
   for (const Description& each : descriptions_) {
     if (each.resource) each.resource->settle(each.numbers[0].fd);
   }
+  std::map<FileNumbers, FileNumbers> known;
+  for (const auto& [fd, numbers] : known_numbers_) {
+    struct stat status {};
+    if (arch::syscall(SYS_fstat, fd, &status) == 0) known[{status.st_dev, status.st_ino}] = numbers;
+  }
+  renumber_files(known);
 }
 
 }  // namespace belay::snapshot

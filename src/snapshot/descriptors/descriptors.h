@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "snapshot/descriptors/resource.h"
+#include "snapshot/interpose/inodes.h"
 
 namespace belay::snapshot {
 
@@ -43,6 +44,7 @@ class SavedDescriptors {
   std::vector<Description> descriptions_;
   std::vector<OpenFile> written_files_;
   std::vector<OpenFile> unlinked_files_;
+  std::map<int, FileNumbers> known_numbers_;  // of the regular files, by descriptor
   int floor_ = 3;
 };
 

@@ -16,7 +16,8 @@ namespace belay::snapshot {
   X(pthread_rwlock_clockrdlock) X(pthread_rwlock_clockwrlock) X(pthread_setaffinity_np) X(pthread_setname_np)         \
   X(pthread_setschedparam) X(pthread_sigqueue) X(readlink) X(readlinkat) X(realpath) X(sched_getaffinity)             \
   X(sched_setaffinity) X(sem_clockwait) X(sigqueue) X(sigtimedwait) X(timer_create) X(timer_settime)                  \
-  X(timerfd_settime) X(pthread_mutexattr_setprotocol) X(clock_getcpuclockid) X(clock_getres)
+  X(timerfd_settime) X(pthread_mutexattr_setprotocol) X(clock_getcpuclockid) X(clock_getres) X(stat) X(lstat)         \
+  X(fstat) X(fstatat) X(statx)
 // clang-format on
 
 #define BELAY_NEXT_ENUMERATOR(name) name,
