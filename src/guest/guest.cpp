@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/export.h"
 #include "base/restrictions.h"
 #include "guest/arena.h"
 #include "guest/descriptors.h"
@@ -98,6 +99,14 @@ long monotonic_milliseconds() {
 }
 
 }  // namespace
+
+// A debugger does not know the guest's libraries. With this, belay_gdb.py takes a backtrace past their frames.
+struct WayOut {
+  const pid_t* thread;
+  const volatile std::uintptr_t* stack;
+  const char* code;
+};
+BELAY_EXPORT const WayOut belay_debug_way_out{&state.caller.thread, &state.caller.escape, belay_body_returns};
 
 Guest::Guest(Program program, Main main, void* argument) {
   BELAY_ASSERT(state.process == 0);

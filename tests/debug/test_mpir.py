@@ -6,7 +6,7 @@ import signal
 
 from cluster.hosts import Cluster
 from debug.troubles import TROUBLED, column, deadlock
-from harness import BELAY, command, wait_until
+from harness import BELAY, belay, command, wait_until
 
 ENTRY = 'printf "entry %s %s %d\\n", MPIR_proctable[{0}].host_name, MPIR_proctable[{0}].executable_name, MPIR_proctable[{0}].pid'
 
@@ -35,6 +35,16 @@ def test_gdb_launches_a_job_and_attaches_to_a_rank_on_another_host_before_main(t
         job = cluster.job(tmp_path).run("--hosts", f"{a},{b}", TROUBLED, "ssend")
         assert column(deadlock(job, ask=cluster.belay), "waits_for") == [[1], [0]]
         assert "MPI_Ssend" in job.belay("debug", "--rank", 1, "--", "-nx", "-batch", "-ex", "bt").stdout
+
+
+def test_a_backtrace_from_inside_the_backend_reaches_the_program(job):
+    job.run("-n", 2, "--mpi", "mpich", TROUBLED, "ssend")
+    deadlock(job)
+    into_backend = "python while gdb.solib_name(gdb.selected_frame().pc()): gdb.execute('stepi', to_string=True)"
+    # At a function's first instruction gdb could guess its caller.
+    orders = ["break belay_call_escapable thread 1", "continue", "delete", into_backend, "stepi 20", into_backend, "bt"]
+    output = belay("debug", job.folder, "--", *gdb_words(*orders)[1:]).stdout
+    assert re.search(r"\n#0  \w+ in \?\? \(\)\n#1  \w+ in belay_.*MPI_Ssend.* main \(", output, re.DOTALL), output
 
 
 def test_the_table_follows_a_recovery_and_the_fifo_starts_a_tool_daemon(job):

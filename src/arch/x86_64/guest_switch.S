@@ -32,6 +32,9 @@ function belay_call_escapable
   mov %rdi, %rax
   mov %rsi, %rdi
   call *%rax
+  .globl belay_body_returns
+  .hidden belay_body_returns
+belay_body_returns:
   mov $1, %eax
 .Lleave:
   restore rdx

@@ -14,6 +14,8 @@
 extern "C" {
 // Calls body(argument) and returns true. Meanwhile *escape is non-zero, and belay_escape(escape) returns false instead.
 bool belay_call_escapable(void (*body)(void*), void* argument, volatile std::uintptr_t* escape);
+// Where `body` returns to, with *escape as the stack pointer.
+extern const char belay_body_returns[];
 [[noreturn]] void belay_escape(volatile std::uintptr_t* escape);
 // Starts a thread at `entry` with the registers that execve leaves. Returns its id, or minus the error number.
 long belay_start_program(unsigned long clone_flags, std::uintptr_t stack, std::uintptr_t entry);

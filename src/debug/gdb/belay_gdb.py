@@ -1,13 +1,15 @@
-"""Teaches gdb to show MPI handles and statuses, and the command mpi-queues. Belay's plug-in does the reading."""
+"""Teaches gdb MPI handles and statuses, which Belay's plug-in reads; the command mpi-queues; and a backend's frames."""
 
 import ctypes
 import os
 import signal
 import struct
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Optional
 
 import gdb
+import gdb.unwinder
 
 AT_ENTRY = 9
 
@@ -86,6 +88,38 @@ class Queues(gdb.Command):  # type: ignore[misc]
         gdb.write(plugin.belay_describe_queues(fetch, address_of("belay_debug_layout")).decode(errors="replace"))
 
 
+def unpack(layout: str, address: int) -> tuple[Any, ...]:
+    return struct.unpack(layout, gdb.selected_inferior().read_memory(address, struct.calcsize(layout)))
+
+
+class BackendUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
+    """Goes from the backend, whose libraries gdb does not know, straight to the frame that called it."""
+
+    way_out = 0
+
+    def locate(self, event: Any = None) -> None:
+        """Not while unwinding, since looking up a symbol needs the frames."""
+        if not self.way_out:
+            self.way_out = address_of("belay_debug_way_out")
+            gdb.invalidate_cached_frames()
+
+    def __call__(self, frame: Any) -> Any:
+        if not self.way_out:
+            return None
+        try:
+            thread_at, stack_at, code = unpack("PPP", self.way_out)
+            (thread,), (stack,) = unpack("i", thread_at), unpack("P", stack_at)
+        except gdb.error:
+            return None
+        sp, pc = frame.read_register("sp"), frame.read_register("pc")
+        if thread != gdb.selected_thread().ptid[1] or int(sp) >= stack:
+            return None
+        caller = frame.create_unwind_info(SimpleNamespace(sp=gdb.Value(stack).cast(sp.type), pc=pc))
+        caller.add_saved_register("sp", gdb.Value(stack).cast(sp.type))
+        caller.add_saved_register("pc", gdb.Value(code).cast(pc.type))
+        return caller
+
+
 def attached_pid() -> int:
     inferior = gdb.selected_inferior()
     return int(inferior.pid) if inferior.was_attached and inferior.connection.type == "native" else 0
@@ -112,6 +146,10 @@ def release(event: Any) -> None:
 
 if attached_pid():
     load_program(attached_pid())
+unwinder = BackendUnwinder("belay-backend")
+gdb.unwinder.register_unwinder(None, unwinder, replace=True)
+unwinder.locate()
+gdb.events.stop.connect(unwinder.locate)
 gdb.pretty_printers.append(printer_for)
 Queues("mpi-queues", gdb.COMMAND_STATUS)
 gdb.events.cont.connect(release)

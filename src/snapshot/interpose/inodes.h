@@ -13,7 +13,7 @@ namespace belay::snapshot {
 struct FileNumbers {
   dev_t device;
   ino_t inode;
-  auto operator<=>(const FileNumbers&) const = default;
+  auto operator<=>(const FileNumbers&) const = default;  // NOLINT(modernize-use-nullptr): of the implied 0
 };
 
 // What the application sees for the kernel's numbers. Safe in a signal handler.
