@@ -7,16 +7,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "snapshot/interpose/inodes.h"
 #include "snapshot/proc/proc.h"
 
 namespace belay::snapshot {
 namespace {
 
 // glibc's r_file_id, of which one lies in the private part of each link_map. No file has zeros.
-struct LibraryId {
-  dev_t device = 0;
-  ino_t inode = 0;
-};
+using LibraryId = FileNumbers;
 
 constinit std::size_t library_id_offset = 0;
 

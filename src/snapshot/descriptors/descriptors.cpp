@@ -14,16 +14,10 @@ namespace {
 
 // The pipes, sockets or terminals that the launcher gave this process. They are noted when the library is loaded,
 // since a program may move them to other numbers before it calls MPI_Init.
-struct StreamIdentity {
-  dev_t device;
-  ino_t inode;
-};
-constinit std::array<StreamIdentity, 3> standard_streams{};
+constinit std::array<FileNumbers, 3> standard_streams{};
 
 int standard_stream_of(const OpenFile& file) {
-  const auto is = [&](int fd) {
-    return standard_streams[fd].device == file.status.st_dev && standard_streams[fd].inode == file.status.st_ino;
-  };
+  const auto is = [&](int fd) { return standard_streams[fd] == FileNumbers{file.status.st_dev, file.status.st_ino}; };
   if (file.path == "/dev/null") return file.number == 0 && is(0) ? 0 : -1;  // anyone may open that
   if (file.number < 3 && is(file.number)) return file.number;
   for (const int fd : {1, 2, 0}) {
@@ -72,7 +66,7 @@ std::unique_ptr<Resource> save_resource(const OpenFile& file, std::span<const Op
   for (int fd = 0; fd < 3; ++fd) {
     struct stat status {};
     const bool is_stream = arch::syscall(SYS_fstat, fd, &status) == 0 && !S_ISREG(status.st_mode);
-    standard_streams[fd] = is_stream ? StreamIdentity{status.st_dev, status.st_ino} : StreamIdentity{};
+    standard_streams[fd] = is_stream ? FileNumbers{status.st_dev, status.st_ino} : FileNumbers{};
   }
 }
 

@@ -10,6 +10,7 @@
 
 namespace belay::snapshot {
 
+// Laid out as glibc's r_file_id; see libraries.cpp.
 struct FileNumbers {
   dev_t device;
   ino_t inode;
